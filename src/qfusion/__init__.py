@@ -1,0 +1,24 @@
+"""Does the quantum part help? Matched controls and calibrated verdicts for hybrid models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qfusion.circuits import CircuitLayer
+    from qfusion.runs import load_results
+    from qfusion.stats import compare
+
+__all__ = ["CircuitLayer", "compare", "load_results"]
+
+# Imported on first use, so that `import qfusion` and `qfusion --help` don't wait for torch.
+_HOMES = {"CircuitLayer": "circuits", "compare": "stats", "load_results": "runs"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qfusion' has no attribute {name!r}")
+    return getattr(import_module(f"qfusion.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

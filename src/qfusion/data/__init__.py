@@ -1,0 +1,1 @@
+"""Data sets, users' files, splits and leakage checks."""

@@ -1,0 +1,1 @@
+"""From records and published claims to verdicts, tables and figures."""
