@@ -1,0 +1,217 @@
+"""`qfusion run` and `qfusion status`. Register `run` with `cls=RunCommand`."""
+
+import contextlib
+import os
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+if TYPE_CHECKING:
+    from qfusion.runs.jobs import Job, Workload
+    from qfusion.runs.sweep import Outcome
+
+_Notebook = Annotated[
+    str | None,
+    typer.Argument(help="A notebook's name. Default: every notebook in the plan.", show_default=False),
+]
+_Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", min=1, max=1024, help="Runs at a time. Default: one for each core."),
+]
+
+
+class RunCommand(TyperCommand):
+    """Takes `-p NAME VALUE` as papermill does. typer has no repeatable option with two values."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        joined, rest = [], list(args)
+        while rest:
+            joined.append(rest.pop(0))
+            if joined[-1] in ("-p", "--parameter") and len(rest) >= 2 and "=" not in rest[0]:
+                joined.append(f"{rest.pop(0)}={rest.pop(0)}")
+        return super().parse_args(ctx, joined)
+
+
+def run(
+    notebook: _Notebook = None,
+    seeds: Annotated[str | None, typer.Option(help="Seeds, such as 3, 0-4 or 0-4,7.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--parameter",
+            "-p",
+            metavar="NAME VALUE",
+            help="Keep the planned runs with this value, or override it if there are none. Repeatable.",
+        ),
+    ] = None,
+    jobs: _Jobs = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            file_okay=False, help="Folder for the records. Default: book/results if planned, else results."
+        ),
+    ] = None,
+) -> None:
+    """Run the notebooks' planned runs, skipping those already recorded."""
+    from qfusion.runs import find_study, parse_seeds
+    from qfusion.runs.jobs import find_work
+
+    work = find_work(
+        find_study(),
+        _notebook_name(notebook),
+        seeds=None if seeds is None else parse_seeds(seeds),
+        settings=[_name_and_value(setting) for setting in settings or []],
+        out=out,
+    )
+    for message in work.damage:
+        typer.echo(f"{message} It counts as missing.")
+    totals = Counter(job.folder for job in (*work.done, *work.missing))
+    to_do = Counter(job.folder for job in work.missing)
+    for folder, total in totals.items():
+        typer.echo(
+            f"Records in {_short(folder)}: {total - to_do[folder]} already done, {to_do[folder]} to run."
+        )
+    if not work.missing:
+        return
+
+    from qfusion.runs.sweep import LocalRunner, sweep
+
+    parallel = jobs or _cores()
+    try:
+        with contextlib.closing(sweep(work.missing, LocalRunner(), parallel=parallel)) as outcomes:
+            failed = _follow(outcomes, work, parallel)
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished runs are kept; the same command does the rest.", err=True)
+        raise typer.Exit(130) from None
+    if failed:
+        typer.echo(
+            f"{failed} of {len(work.missing)} runs failed. The same command tries them again.", err=True
+        )
+        raise typer.Exit(1)
+
+
+def status(
+    notebook: _Notebook = None,
+    jobs: _Jobs = None,
+    out: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Folder of records. Default: book/results.")
+    ] = None,
+) -> None:
+    """Show which planned runs are done and which are missing, and the time they will take."""
+    from qfusion.runs import find_study
+    from qfusion.runs.jobs import find_work
+
+    work = find_work(find_study(), _notebook_name(notebook), out=out)
+    for name in dict.fromkeys(job.notebook.name for job in (*work.done, *work.missing)):
+        done = [job for job in work.done if job.notebook.name == name]
+        missing = [job for job in work.missing if job.notebook.name == name]
+        typer.echo(f"{name}: {len(done)} of {len(done) + len(missing)} runs done")
+        for line in _configuration_lines(done, missing):
+            typer.echo(f"  {line}")
+    for message in work.damage:
+        typer.echo(f"{message} It counts as missing.")
+    if work.missing:
+        parallel = jobs or _cores()
+        typer.echo(f"{len(work.missing)} missing, {parallel} at a time: {_time_left(work, parallel)}.")
+    else:
+        typer.echo("Nothing is missing.")
+
+
+def _follow(outcomes: Iterable["Outcome"], work: "Workload", parallel: int) -> int:
+    """Print a line for each run as it ends, above a bar if this is a terminal. Returns how many failed."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from qfusion.runs.timing import format_duration
+
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
+    total, failed = len(work.missing), 0
+    console.print(
+        f"{time.strftime('%X')} Starting, {min(parallel, total)} at a time; {_time_left(work, parallel)}"
+    )
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=1, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(_time_left(work, parallel), total=total)
+        for count, outcome in enumerate(outcomes, start=1):
+            job = outcome.job
+            work.time_left.discard(job.notebook.name, job.parameters)
+            if outcome.state == "done":
+                work.time_left.observe(job.notebook.name, job.parameters, outcome.seconds)
+            took = f" in {format_duration(outcome.seconds)}" if outcome.seconds else ""
+            left = _time_left(work, parallel)
+            line = f"{time.strftime('%X')} [{count}/{total}] {job.name} {outcome.state}{took}"
+            console.print(f"{line}; {left}" if count < total else line)
+            if outcome.state == "failed":
+                failed += 1
+                console.print(f"  {outcome.reason}", style="red")
+                if job.executed.exists():
+                    console.print(f"  Its notebook is kept at {_short(job.executed)}")
+            elif outcome.state == "done" and job.published:
+                console.print(f"  Published as {_short(job.published)}")
+            bar.update(task, advance=1, description=left)
+    return failed
+
+
+def _configuration_lines(done: Sequence["Job"], missing: Sequence["Job"]) -> list[str]:
+    """A line for each combination of parameters, named by those that vary."""
+    jobs = [*done, *missing]
+    varying = [
+        name
+        for name in jobs[0].parameters
+        if name != "seed" and len({job.parameters[name] for job in jobs}) > 1
+    ]
+    labels = {
+        job: " ".join(f"{name}={job.parameters[name]}" for name in varying) or "all seeds" for job in jobs
+    }
+    missing_seeds = defaultdict(list)
+    for job in missing:
+        missing_seeds[labels[job]].append(int(job.parameters["seed"]))
+    width = max(map(len, labels.values()))
+    lines = []
+    for label, total in sorted(Counter(labels.values()).items()):
+        seeds = missing_seeds[label]
+        gaps = f"  missing seeds {_seed_ranges(seeds)}" if seeds else ""
+        lines.append(f"{label:<{width}}  {total - len(seeds):>3}/{total}{gaps}")
+    return lines
+
+
+def _seed_ranges(seeds: Iterable[int]) -> str:
+    """Seeds as `--seeds` takes them."""
+    present = set(seeds)
+    firsts = sorted(seed for seed in present if seed - 1 not in present)
+    lasts = sorted(seed for seed in present if seed + 1 not in present)
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+
+
+def _time_left(work: "Workload", parallel: int) -> str:
+    from qfusion.runs.timing import format_duration
+
+    seconds = work.time_left.seconds(jobs=parallel)
+    return "time left not yet known" if seconds is None else f"about {format_duration(seconds)} left"
+
+
+def _name_and_value(setting: str) -> tuple[str, str]:
+    name, separator, value = setting.partition("=")
+    if not separator:
+        raise ValueError(f"-p {name} needs a value, as in `-p model twin`.")
+    return name, value
+
+
+def _notebook_name(argument: str | None) -> str | None:
+    """Take `notebooks/x.py`, as a shell completes it, for `x`."""
+    return argument and argument.removeprefix("./").removeprefix("notebooks/").removesuffix(".py")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

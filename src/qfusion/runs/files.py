@@ -1,0 +1,25 @@
+"""Writing files so that a crash leaves the old contents or the new, never a mixture."""
+
+import os
+import uuid
+from pathlib import Path
+
+
+def write_atomically(path: Path, contents: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def make_ignored_folder(folder: Path) -> Path:
+    """Make a folder that git passes over, whichever repository it lies in."""
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", b"*\n")
+    return folder

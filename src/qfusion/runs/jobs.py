@@ -1,0 +1,89 @@
+"""From what the user asked for to the runs that are still to do, and where their files go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from qfusion.runs.notebook import Notebook, read_notebook
+from qfusion.runs.parameters import Parameters, identity, run_name
+from qfusion.runs.plan import expand_plan, read_plan, select_runs
+from qfusion.runs.record import record_path
+from qfusion.runs.results import scan_records
+from qfusion.runs.study import PLAN, PUBLISHED, RECORDS, TRIALS, study_owning, trial_folder
+from qfusion.runs.timing import TimeLeft
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One run, and the folder that its record goes to."""
+
+    notebook: Notebook
+    parameters: Parameters
+    folder: Path
+    is_first_planned: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.notebook.name}/{run_name(self.parameters)}"
+
+    @property
+    def record(self) -> Path:
+        return record_path(self.folder, self.notebook.name, self.parameters)
+
+    @property
+    def executed_folder(self) -> Path:
+        study = study_owning(self.folder)
+        return (study / TRIALS if study else self.folder) / "executed"
+
+    @property
+    def executed(self) -> Path:
+        return self.executed_folder / f"{self.name}.ipynb"
+
+    @property
+    def published(self) -> Path | None:
+        """The book shows each notebook as its first planned run left it."""
+        study = study_owning(self.folder)
+        return study / PUBLISHED / f"{self.notebook.name}.ipynb" if study and self.is_first_planned else None
+
+
+@dataclass
+class Workload:
+    done: list[Job] = field(default_factory=list)
+    missing: list[Job] = field(default_factory=list)
+    damage: list[str] = field(default_factory=list)
+    time_left: TimeLeft = field(default_factory=TimeLeft)
+
+
+def find_work(
+    study: Path,
+    notebook: str | None = None,
+    *,
+    seeds: Sequence[int] | None = None,
+    settings: Sequence[tuple[str, str]] = (),
+    out: Path | None = None,
+) -> Workload:
+    """Check a request, and sort its runs into done and missing. No notebook means all that are planned."""
+    plan = read_plan(study)
+    names = [notebook] if notebook else [name for name, section in plan.items() if section.get("runs")]
+    if not names:
+        raise ValueError(f"{PLAN} plans no runs. Add some, or name a notebook.")
+    work = Workload()
+    for name in names:
+        source = read_notebook(study, name)
+        planned = expand_plan(plan, source)
+        position = {identity(run): number for number, run in enumerate(planned)}
+        book, trials = (out.resolve(),) * 2 if out else (study / RECORDS, trial_folder(study))
+        jobs = [
+            Job(source, run, book if identity(run) in position else trials, position.get(identity(run)) == 0)
+            for run in select_runs(source, planned, seeds=seeds, settings=settings)
+        ]
+        for folder in dict.fromkeys(job.folder for job in jobs):
+            records, damage = scan_records(folder / name, source.defaults)
+            work.damage += damage
+            for record in records.values():
+                work.time_left.observe(name, record.parameters, record.provenance["seconds"])
+            for job in jobs:
+                if job.folder == folder:
+                    (work.done if identity(job.parameters) in records else work.missing).append(job)
+        work.time_left.expect(name, (job.parameters for job in work.missing if job.notebook is source))
+    return work

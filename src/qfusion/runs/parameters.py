@@ -1,0 +1,85 @@
+"""A run's parameters: their types, and the identity and name they give the run."""
+
+import ast
+import contextlib
+import hashlib
+import json
+import math
+import re
+from collections.abc import Collection, Hashable, Iterable, Mapping
+
+Value = bool | int | float | str
+Parameters = dict[str, Value]
+
+TYPES: dict[str, type] = {"int": int, "float": float, "bool": bool, "str": str}
+_EXPECTED = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
+
+
+def check_names(names: Iterable[str], declared: Collection[str], notebook: str) -> None:
+    for name in names:
+        if name not in declared:
+            raise ValueError(f"{notebook} has no parameter {name!r}. It has: {', '.join(declared)}.")
+
+
+def check_value(name: str, value: object, kind: type) -> Value:
+    """The value as its declared type. papermill hands over `true` as text and `1` as an int."""
+    if kind is bool and isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    if kind is float and type(value) is int:
+        with contextlib.suppress(OverflowError):
+            return float(value)
+    is_finite = not isinstance(value, float) or math.isfinite(value)
+    if isinstance(value, Value) and type(value) is kind and is_finite:
+        return value
+    raise ValueError(f"Parameter {name!r} must be {_EXPECTED[kind]} ({kind.__name__}), not {value!r}.")
+
+
+def parse_value(name: str, value: object, kind: type) -> Value:
+    """Like `check_value`, for the command line and for YAML, which reads `1e-3` as text."""
+    if isinstance(value, str) and kind in (int, float):
+        with contextlib.suppress(ValueError):
+            value = kind(value)
+    return check_value(name, value, kind)
+
+
+def declared_defaults(cell: str, notebook: str) -> Parameters:
+    """Read a parameters cell without running it."""
+    try:
+        statements = ast.parse(cell).body
+    except SyntaxError as error:
+        raise ValueError(f"The parameters cell of {notebook} is not valid Python: {error}.") from error
+    defaults = {}
+    for statement in statements:
+        match statement:
+            case ast.AnnAssign(ast.Name(name), ast.Name(kind), ast.expr() as value) if kind in TYPES:
+                try:
+                    default = ast.literal_eval(value)
+                except ValueError as error:
+                    raise ValueError(f"In {notebook}, the default of {name!r} must be a constant.") from error
+                defaults[name] = check_value(name, default, TYPES[kind])
+            case _:
+                raise ValueError(
+                    f"The parameters cell of {notebook} may hold only lines like `seed: int = 0`, "
+                    f"of type {', '.join(TYPES)}; it has `{ast.unparse(statement)}`."
+                )
+    if type(defaults.get("seed")) is not int:
+        raise ValueError(f"The parameters cell of {notebook} must declare `seed: int = 0`.")
+    return defaults
+
+
+def identity(parameters: Mapping[str, Value]) -> Hashable:
+    """Equal for two runs of a notebook exactly when they are the same run."""
+    return frozenset(parameters.items())
+
+
+def configuration(parameters: Mapping[str, Value]) -> Hashable:
+    """Equal for runs that differ only in their seed."""
+    return identity({**parameters, "seed": 0})
+
+
+def run_name(parameters: Mapping[str, Value]) -> str:
+    """A file name such as `wine-hybrid-seed3-5d41402abc4b`. The words help people; the hash decides."""
+    digest = hashlib.sha256(json.dumps(dict(parameters), sort_keys=True).encode()).hexdigest()[:12]
+    texts = [value for _, value in sorted(parameters.items()) if isinstance(value, str)]
+    words = [text for text in texts if re.fullmatch(r"\w[\w+-]{0,29}", text, re.ASCII)]
+    return "-".join([*words[:5], f"seed{parameters['seed']}", digest])

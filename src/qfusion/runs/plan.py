@@ -1,0 +1,128 @@
+"""The plan: which runs of each notebook belong to the study, and choosing among them."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from qfusion.runs.notebook import Notebook, read_notebook
+from qfusion.runs.parameters import Parameters, Value, check_names, identity, parse_value
+from qfusion.runs.study import PLAN, find_study
+
+MAX_SEEDS = 10_000
+MAX_RUNS = 100_000
+_LARGEST_SEED = 2**32 - 1  # scikit-learn takes no more.
+
+
+def parse_seeds(seeds: str | int | Sequence[str | int]) -> list[int]:
+    """Read seeds such as `3`, `0-19` or `0-4,7`. Ranges include both ends."""
+    text = ",".join(map(str, seeds)) if isinstance(seeds, list | tuple) else str(seeds)
+    found: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,30})\s*(?:-\s*([0-9]{1,30})\s*)?", part)
+        if not match:
+            raise ValueError(f"Cannot read the seeds {text!r}. Write them like 3, 0-19 or 0-4,7.")
+        first, last = int(match[1]), int(match[2] or match[1])
+        if last < first:
+            raise ValueError(f"The seeds {part.strip()} run backwards. Write {last}-{first}.")
+        if len(found) + last - first >= MAX_SEEDS:
+            raise ValueError(f"The seeds {text} are too many: the limit is {MAX_SEEDS:,}.")
+        if last > _LARGEST_SEED:
+            raise ValueError(f"The seed {last} is too large: the limit is {_LARGEST_SEED}.")
+        found.extend(range(first, last + 1))
+    return list(dict.fromkeys(found))
+
+
+def read_plan(study: Path | None = None) -> dict[str, dict[str, Any]]:
+    """Each notebook's section of `notebooks/plan.yml`, with its free-form keys."""
+    try:
+        plan = yaml.safe_load(((study or find_study()) / PLAN).read_text(encoding="utf-8")) or {}
+    except yaml.YAMLError as error:
+        raise ValueError(f"{PLAN} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(plan, dict) or not all(isinstance(section, dict) for section in plan.values()):
+        raise ValueError(f"{PLAN} must map each notebook's name to a section with `runs:`.")
+    return plan
+
+
+def planned_runs(notebook: str, *, study: Path | None = None) -> list[Parameters]:
+    """The full parameters of each planned run, in running order."""
+    study = study or find_study()
+    return expand_plan(read_plan(study), read_notebook(study, notebook))
+
+
+def expand_plan(plan: Mapping[str, Mapping[str, Any]], notebook: Notebook) -> list[Parameters]:
+    entries = plan.get(notebook.name, {}).get("runs", [])
+    if not isinstance(entries, list):
+        raise ValueError(f"In {PLAN}, `runs` of {notebook.name} must be a list.")
+    runs: list[Parameters] = []
+    for number, entry in enumerate(entries, start=1):
+        try:
+            runs += _expand_entry(entry, notebook)
+        except ValueError as error:
+            raise ValueError(f"{PLAN}, entry {number} of {notebook.name}: {error}") from error
+    return _distinct(runs)
+
+
+def select_runs(
+    notebook: Notebook,
+    planned: Sequence[Parameters],
+    *,
+    seeds: Sequence[int] | None = None,
+    settings: Iterable[tuple[str, str]] = (),
+) -> list[Parameters]:
+    """Narrow the plan to the values asked for; a value that it lacks overrides the planned ones instead."""
+    wanted: dict[str, list[Value]] = {}
+    for name, text in settings:
+        wanted.setdefault(name, []).append(_typed(notebook, name, text))
+    # Seeds come last, so that they narrow each arm to the seeds planned for it.
+    all_seeds = [*(seeds or []), *wanted.pop("seed", [])]
+    if all_seeds:
+        wanted["seed"] = list(parse_seeds([str(seed) for seed in all_seeds]))
+
+    runs = list(planned) or [notebook.defaults]
+    for name, values in wanted.items():
+        present = {run[name] for run in runs}
+        new_values = [value for value in values if value not in present]
+        templates = _distinct({**run, name: values[0]} for run in runs)
+        _check_count(len(templates) * len(new_values))
+        kept = present.intersection(values)
+        runs = [run for run in runs if run[name] in kept]
+        runs += [{**template, name: value} for value in new_values for template in templates]
+    return _distinct(runs)
+
+
+def _expand_entry(entry: object, notebook: Notebook) -> list[Parameters]:
+    if not isinstance(entry, dict) or "seeds" not in entry or set(entry) - {"seeds", "parameters"}:
+        raise ValueError("an entry has `seeds`, optionally `parameters`, and nothing else.")
+    grid = entry.get("parameters") or {}
+    if not isinstance(grid, dict) or "seed" in grid:
+        raise ValueError("`parameters` must map names, other than seed, to a value or a list of values.")
+    axes: dict[str, Sequence[Value]] = {"seed": parse_seeds(entry["seeds"])}
+    for name, values in grid.items():
+        axes[name] = [
+            _typed(notebook, name, each) for each in (values if isinstance(values, list) else [values])
+        ]
+        if not axes[name]:
+            raise ValueError(f"the list for {name!r} is empty.")
+    _check_count(math.prod(map(len, axes.values())))
+    return [
+        notebook.defaults | dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())
+    ]
+
+
+def _typed(notebook: Notebook, name: str, value: object) -> Value:
+    check_names([name], notebook.defaults, notebook.name)
+    return parse_value(name, value, type(notebook.defaults[name]))
+
+
+def _check_count(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise ValueError(f"That makes {runs:,} runs: the limit is {MAX_RUNS:,}.")
+
+
+def _distinct(runs: Iterable[Parameters]) -> list[Parameters]:
+    return list({identity(run): run for run in runs}.values())

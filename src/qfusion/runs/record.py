@@ -1,0 +1,156 @@
+"""The record format: one zip holding `record.json` and the `.npy` arrays that it names."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qfusion.runs.files import write_atomically
+from qfusion.runs.parameters import Parameters, run_name
+
+FORMAT = 1
+_HEADER = "record.json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, NotImplementedError)
+
+
+class DamagedRecordError(ValueError):
+    """The file is not a whole record."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """One model scored once. Each array has a row for each held-out case, or is None if not recorded."""
+
+    model: str
+    condition: str
+    fold: int | str | None
+    scores: dict[str, float]
+    details: dict[str, float]
+    arrays: Mapping[str, np.ndarray]
+
+    @property
+    def cases(self) -> np.ndarray | None:
+        return self.arrays.get("cases")
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        return self.arrays.get("labels")
+
+    @property
+    def probabilities(self) -> np.ndarray | None:
+        return self.arrays.get("probabilities")
+
+    @property
+    def predictions(self) -> np.ndarray | None:
+        return self.arrays.get("predictions")
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return self.arrays.get("groups")
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """All that one execution of a notebook leaves behind. Arrays are read from `path` when asked for."""
+
+    path: Path
+    notebook: str
+    parameters: Parameters
+    evaluations: list[Evaluation]
+    arrays: Mapping[str, np.ndarray]
+    fingerprints: dict[str, dict[str, list[float]]]
+    provenance: dict[str, Any]
+
+    def evaluation(
+        self, model: str, *, condition: str = "clean", fold: int | str | None = None
+    ) -> Evaluation:
+        by_key = {(each.model, each.condition, each.fold): each for each in self.evaluations}
+        key = (model, condition, fold)
+        if key not in by_key:
+            raise ValueError(f"{self.path.name} has no evaluation {key}. It has: {list(by_key)}.")
+        return by_key[key]
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Record":
+        path = Path(path)
+        try:
+            with zipfile.ZipFile(path) as archive:
+                header = json.loads(archive.read(_HEADER))
+            version = header.pop("format")
+            if version == FORMAT:
+                for part in (header, *header["evaluations"]):
+                    part["arrays"] = _StoredArrays(path, part["arrays"])
+                header["evaluations"] = [Evaluation(**each) for each in header["evaluations"]]
+                return cls(path=path, **header)
+        except _DAMAGE as error:
+            raise DamagedRecordError(f"{path.name} is damaged ({error}).") from error
+        # Not damage: a sweep would run a damaged record again and overwrite it.
+        raise ValueError(f"{path.name} has format {version}; this qfusion reads format {FORMAT}. Upgrade it.")
+
+    def write(self) -> None:
+        members: dict[str, bytes] = {}
+
+        def store(arrays: Mapping[str, np.ndarray]) -> dict[str, str]:
+            # Members are named by content, so the cases and labels that evaluations share are kept once.
+            names = {}
+            for name, array in arrays.items():
+                npy = io.BytesIO()
+                np.save(npy, array, allow_pickle=False)
+                names[name] = f"{hashlib.sha256(npy.getvalue()).hexdigest()[:16]}.npy"
+                members[names[name]] = npy.getvalue()
+            return names
+
+        header = {
+            "format": FORMAT,
+            "notebook": self.notebook,
+            "parameters": self.parameters,
+            "evaluations": [{**vars(each), "arrays": store(each.arrays)} for each in self.evaluations],
+            "arrays": store(self.arrays),
+            "fingerprints": self.fingerprints,
+            "provenance": self.provenance,
+        }
+        contents = io.BytesIO()
+        with zipfile.ZipFile(contents, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(_HEADER, json.dumps(header, indent=1, allow_nan=False))
+            for member, npy in members.items():
+                archive.writestr(member, npy)
+        write_atomically(self.path, contents.getvalue())
+
+
+def record_path(folder: Path, notebook: str, parameters: Parameters) -> Path:
+    return folder / notebook / f"{run_name(parameters)}.npz"
+
+
+class _StoredArrays(Mapping[str, np.ndarray]):
+    def __init__(self, path: Path, members: dict[str, str]) -> None:
+        self._path = path.absolute()
+        self._members = members
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        member = self._members[name]
+        try:
+            with zipfile.ZipFile(self._path) as archive:
+                return np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
+        except _DAMAGE as error:
+            raise DamagedRecordError(
+                f"{self._path.name} is damaged, or was replaced since it was opened ({error})."
+            ) from error
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._members
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __repr__(self) -> str:
+        return f"<arrays: {', '.join(self)}>"

@@ -1,0 +1,117 @@
+"""Reading a folder of records, whole or against the plan."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from qfusion.runs.notebook import notebook_names, read_notebook
+from qfusion.runs.parameters import Parameters, identity
+from qfusion.runs.plan import expand_plan, read_plan
+from qfusion.runs.record import DamagedRecordError, Evaluation, Record
+from qfusion.runs.study import RECORDS, find_study, nearest_study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_OWN_COLUMNS = ("model", "condition", "fold", "seconds")
+
+
+class PlannedRun(NamedTuple):
+    parameters: Parameters
+    record: Record | None
+
+
+def scan_records(folder: Path, defaults: Parameters) -> tuple[dict[Hashable, Record], list[str]]:
+    """One notebook's records by identity, and a message for each damaged file.
+
+    A parameter added since a record was written takes today's default. Where that makes two records
+    the same run, the later one counts.
+    """
+    found: dict[Hashable, Record] = {}
+    damage = []
+    for path in sorted(folder.glob("*.npz")):
+        try:
+            record = Record.read(path)
+        except DamagedRecordError as error:
+            damage.append(str(error))
+            continue
+        record = replace(record, parameters=defaults | record.parameters)
+        key = identity(record.parameters)
+        if key not in found or record.provenance["finished"] > found[key].provenance["finished"]:
+            found[key] = record
+    return found, damage
+
+
+def load_records(
+    notebook: str, folder: str | Path | None = None, *, study: Path | None = None
+) -> list[Record]:
+    """Every record of a notebook in a folder (by default the book's), planned or not, in order of seed."""
+    study = study or (find_study() if folder is None else nearest_study())
+    folder = _records_folder(folder, study)
+    if study and notebook in notebook_names(study):
+        defaults = read_notebook(study, notebook).defaults
+    elif (folder / notebook).is_dir():
+        defaults = {}
+    else:
+        known = {
+            *(notebook_names(study) if study else []),
+            *(path.parent.name for path in folder.glob("*/*.npz")),
+        }
+        raise ValueError(
+            f"There is no notebook {notebook!r}. Choose from: {', '.join(sorted(known)) or 'none'}."
+        )
+    return sorted(
+        _whole_records(folder / notebook, defaults).values(), key=lambda each: each.parameters["seed"]
+    )
+
+
+def planned_records(
+    notebook: str, folder: str | Path | None = None, *, study: Path | None = None
+) -> list[PlannedRun]:
+    """Each planned run with its record, or None where it is missing. Unplanned records are left out."""
+    study = study or find_study()
+    source = read_notebook(study, notebook)
+    records = _whole_records(_records_folder(folder, study) / notebook, source.defaults)
+    return [PlannedRun(run, records.get(identity(run))) for run in expand_plan(read_plan(study), source)]
+
+
+def load_results(notebook: str, folder: str | Path | None = None) -> "pd.DataFrame":
+    """A row for each evaluation: parameters, model, condition, fold, scores, details and the run's seconds.
+
+    `model` is the evaluation's; a parameter of that name, which may say `all`, is the column `run_model`.
+    A score or detail whose name is taken gets the prefix `score_` or `detail_`.
+    """
+    import pandas as pd  # Slow to import, and papermill imports this package as it starts.
+
+    rows = [_row(record, each) for record in load_records(notebook, folder) for each in record.evaluations]
+    table = pd.DataFrame(rows, columns=None if rows else ["seed", *_OWN_COLUMNS])
+    table["seconds"] = table.pop("seconds")
+    return table
+
+
+def _records_folder(folder: str | Path | None, study: Path | None) -> Path:
+    return (study or find_study()) / RECORDS if folder is None else Path(folder).expanduser()
+
+
+def _whole_records(folder: Path, defaults: Parameters) -> dict[Hashable, Record]:
+    records, damage = scan_records(folder, defaults)
+    for message in damage:
+        warnings.warn(f"{message} It is left out; `qfusion run` replaces it.", stacklevel=3)
+    return records
+
+
+def _row(record: Record, evaluation: Evaluation) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        f"run_{name}" if name in _OWN_COLUMNS else name: value for name, value in record.parameters.items()
+    }
+    row |= {
+        "model": evaluation.model,
+        "condition": evaluation.condition,
+        "fold": evaluation.fold,
+        "seconds": record.provenance["seconds"],
+    }
+    for prefix, numbers in (("score_", evaluation.scores), ("detail_", evaluation.details)):
+        row |= {prefix + name if name in row else name: value for name, value in numbers.items()}
+    return row

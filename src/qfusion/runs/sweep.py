@@ -1,0 +1,124 @@
+"""Running many jobs at once, so that none is lost or run twice whatever happens to the others."""
+
+import queue
+import threading
+import time
+import uuid
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from filelock import FileLock, Timeout
+
+from qfusion.runs.files import make_ignored_folder
+from qfusion.runs.jobs import Job
+from qfusion.runs.kernel import execute, kill_kernels
+from qfusion.runs.parameters import run_name
+from qfusion.runs.publish import publish
+from qfusion.runs.record import DamagedRecordError, Record
+
+_POLL_SECONDS = 0.2
+
+
+class Runner(Protocol):
+    """Where kernels run. `run` is called from several threads at once."""
+
+    def run(self, job: Job) -> str | None:
+        """Leave the job's record and executed notebook in their places. Returns why it failed, or None."""
+
+    def stop(self) -> None:
+        """Make the calls to `run` that are in progress return soon."""
+
+
+class LocalRunner:
+    def __init__(self) -> None:
+        self._sweep = uuid.uuid4().hex
+
+    def run(self, job: Job) -> str | None:
+        return execute(
+            job.notebook, job.parameters, folder=job.folder, output=job.executed, sweep=self._sweep
+        )
+
+    def stop(self) -> None:
+        kill_kernels(self._sweep)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    state: Literal["done", "done elsewhere", "failed"]
+    seconds: float = 0.0
+    reason: str = ""
+
+
+def sweep(jobs: Sequence[Job], runner: Runner, *, parallel: int) -> Generator[Outcome, None, None]:
+    """Run the jobs in order, yielding each as it ends. Closing the generator ends those in progress."""
+    # A folder that can't be written should fail now, not after the first run's training.
+    for folder in {job.folder / ".locks" for job in jobs} | {job.executed_folder for job in jobs}:
+        make_ignored_folder(folder)
+    waiting: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+    stopping = threading.Event()
+    for job in jobs:
+        waiting.put(job)
+
+    def work() -> None:
+        while not stopping.is_set():
+            try:
+                job = waiting.get_nowait()
+            except queue.Empty:
+                return
+            try:
+                outcome = _run_unless_taken(job, runner)
+            except Exception as error:  # Whatever went wrong, the other jobs go on.
+                outcome = Outcome(job, "failed", reason=f"{type(error).__name__}: {error}")
+            if outcome:
+                outcomes.put(outcome)
+            else:
+                # Another sweep has it. Come back later, in case that sweep dies.
+                waiting.put(job)
+                stopping.wait(_POLL_SECONDS)
+
+    with ThreadPoolExecutor(parallel) as pool:
+        workers = []
+        try:
+            for _ in jobs[:parallel]:
+                workers.append(pool.submit(work))
+            for _ in jobs:
+                yield outcomes.get()
+        finally:
+            stopping.set()
+            # Again and again, since a kernel may have been about to start.
+            while wait(workers, timeout=_POLL_SECONDS).not_done:
+                runner.stop()
+
+
+def _run_unless_taken(job: Job, runner: Runner) -> Outcome | None:
+    # The system releases the lock when its holder dies, so a killed sweep leaves nothing to clear up.
+    lock = FileLock(job.folder / ".locks" / f"{job.notebook.name}-{run_name(job.parameters)}")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return None
+    try:
+        if _is_recorded(job):
+            return Outcome(job, "done elsewhere")
+        started = time.monotonic()
+        job.executed.unlink(missing_ok=True)
+        reason = runner.run(job)
+        if reason is None and not _is_recorded(job):
+            reason = "The notebook wrote no record for these parameters. Does it end with run.save()?"
+        if reason is None and job.published:
+            publish(job.executed, job.published, private=[job.published.parents[2]])
+        return Outcome(job, "failed" if reason else "done", time.monotonic() - started, reason or "")
+    finally:
+        lock.release()
+
+
+def _is_recorded(job: Job) -> bool:
+    try:
+        Record.read(job.record)
+    except (FileNotFoundError, DamagedRecordError):
+        return False
+    return True
