@@ -1,0 +1,106 @@
+"""Which cases each seed was tested on, and which of them belong together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qfusion.stats.predictions import as_names, by_seed
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The distinct test cases of a study. A *unit* is a group if there are groups, and else a case."""
+
+    label: NDArray[Any]  # of each distinct case
+    unit: NDArray[np.intp]  # of each distinct case, numbered from 0
+    tested: list[NDArray[np.intp]]  # for each seed, the cases it predicted, in order
+
+
+def shared_cases(y: Any, groups: Any, seeds: int) -> Layout:
+    """Every seed predicts the same cases: a fixed test set, or cross-validation."""
+    label = _same_for_all_seeds(y, "y")
+    cases = np.arange(len(label))
+    if groups is None:
+        return Layout(label, cases, [cases] * seeds)
+    group = _same_for_all_seeds(groups, "groups")
+    if len(group) != len(label):
+        raise ValueError(f"groups has {len(group)} entries but y has {len(label)}.")
+    return Layout(label, _number(group), [cases] * seeds)
+
+
+def separate_cases(y: Any, groups: Any, seeds: int) -> Layout:
+    """Every seed has a data set of its own, so equal group names in two seeds are different groups."""
+    labels = read_rows(y, "y", seeds)
+    sizes = [len(row) for row in labels]
+    unit = np.arange(sum(sizes))
+    tested = np.split(unit, np.cumsum(sizes)[:-1])
+    if groups is not None:
+        rows = read_rows(groups, "groups", seeds, sizes)
+        unit = _number(np.concatenate([_number(row) * seeds + seed for seed, row in enumerate(rows)]))
+    return Layout(np.concatenate(labels), unit, tested)
+
+
+def overlapping_cases(y: Any, groups: Any, cases: Any, seeds: int) -> Layout:
+    """Every seed draws its test set from one data set, and ``cases`` tells where they overlap."""
+    if cases is None:
+        raise ValueError(
+            "Repeated splits need cases=, the identifiers of each seed's test cases, to see where test sets "
+            "overlap. With scores alone, use compare_scores(design='repeated_splits')."
+        )
+    labels = read_rows(y, "y", seeds)
+    sizes = [len(row) for row in labels]
+    names = np.concatenate(read_rows(cases, "cases", seeds, sizes))
+    _, first, case = np.unique(names, return_index=True, return_inverse=True)
+    tested = np.split(case, np.cumsum(sizes)[:-1])
+    if any(len(np.unique(row)) < len(row) for row in tested):
+        raise ValueError("A case occurs twice in one seed's test set.")
+    if seeds > 1 and len(first) == len(case):
+        raise ValueError(
+            "No case is in two test sets. If these are the folds of one cross-validation, join them into one "
+            "row and use design='cross_validation'; if they are separate data sets, design='independent'."
+        )
+
+    def of_each_case(rows: list[NDArray[Any]], what: str) -> NDArray[Any]:
+        values = np.concatenate(rows)
+        if (values != values[first][case]).any():
+            raise ValueError(
+                f"A case has a different {what} in two seeds. cases must index the whole data set."
+            )
+        return values[first]
+
+    label = of_each_case(labels, "label")
+    if groups is None:
+        return Layout(label, np.arange(len(label)), tested)
+    return Layout(label, _number(of_each_case(read_rows(groups, "groups", seeds, sizes), "group")), tested)
+
+
+def read_rows(values: Any, name: str, seeds: int, sizes: list[int] | None = None) -> list[NDArray[Any]]:
+    """A row of labels or identifiers for each seed, checked against the number of seeds and of cases."""
+    rows = [as_names(row, name) for row in by_seed(values, name)]
+    if len(rows) != seeds:
+        raise ValueError(f"{name} has {len(rows)} rows but the predictions have {seeds} seeds.")
+    if sizes is not None and [len(row) for row in rows] != sizes:
+        raise ValueError(f"{name} must have one entry for each entry of y.")
+    return rows
+
+
+def one_or_more_rows(values: Any, name: str) -> list[NDArray[Any]]:
+    """Labels or identifiers given either once for all seeds or once for each."""
+    nested = np.ndim(values[:1] if isinstance(values, list | tuple) else values) > 1
+    return [as_names(row, name) for row in (by_seed(values, name) if nested else [values])]
+
+
+def _same_for_all_seeds(values: Any, name: str) -> NDArray[Any]:
+    first, *others = one_or_more_rows(values, name)
+    if not all(np.array_equal(first, row) for row in others):
+        raise ValueError(
+            f"{name} must have shape (cases,), since in this design all seeds share their test cases. "
+            "If they don't, use design='repeated_splits' or design='independent'."
+        )
+    return first
+
+
+def _number(names: NDArray[Any]) -> NDArray[np.intp]:
+    return np.unique(names, return_inverse=True)[1]

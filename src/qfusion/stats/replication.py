@@ -1,0 +1,48 @@
+"""Does a published figure lie where our own runs say that it should?"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from qfusion.stats.predictions import as_scores
+from qfusion.stats.uncertainty import ALPHA
+
+
+def prediction_interval(ours: ArrayLike, published_runs: int, *, step: float = 0.0) -> tuple[float, float]:
+    """The 95% interval for the mean of ``published_runs`` new runs, given our n runs.
+
+    mean ± t(n − 1) × s × √(1/n + 1/published_runs)
+
+    A score made of counts can be the same in a few runs by luck. Give its ``step``, such as 1/156 for
+    accuracy on 156 cases, and s is at least step/√12, the SD of rounding to that step. Without a step,
+    identical runs are read as a method without randomness, and the interval is that one value.
+    """
+    scores = as_scores(ours, "ours")
+    if len(scores) < 2:
+        raise ValueError("One run has no spread, so it gives no prediction interval.")
+    if not (published_runs >= 1 and published_runs == int(published_runs)):
+        raise ValueError(f"published_runs must be a whole number of at least 1, not {published_runs}.")
+    if not 0 <= step < math.inf:
+        raise ValueError(f"step must be at least 0, not {step}.")
+    deviation = max(float(np.std(scores, ddof=1)), step / math.sqrt(12))
+    critical = special.stdtrit(len(scores) - 1, 1 - ALPHA / 2)
+    half_width = critical * deviation * math.sqrt(1 / len(scores) + 1 / published_runs)
+    return float(scores.mean() - half_width), float(scores.mean() + half_width)
+
+
+def replication_verdict(published: float, low: float, high: float, *, decimals: int) -> str:
+    """``consistent``, ``ours higher`` or ``ours lower``.
+
+    A figure is consistent if some value that rounds to it lies in the interval.
+    ``decimals`` is in the units of ``published``: 86.54% is 0.8654 with 4 decimals, or 86.54 with 2.
+    """
+    if not all(map(math.isfinite, (published, low, high))) or low > high:
+        raise ValueError(f"Cannot judge {published} against the interval from {low} to {high}.")
+    if not math.isclose(round(published, decimals), published, rel_tol=1e-9):
+        raise ValueError(f"{published} has more than {decimals} decimals. Are both in the same units?")
+    rounding = 0.5 * 10.0**-decimals * (1 + 1e-9)  # so that float error cannot lose a figure on the very edge
+    if published + rounding < low:
+        return "ours higher"
+    return "ours lower" if published - rounding > high else "consistent"

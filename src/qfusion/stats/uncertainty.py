@@ -1,0 +1,115 @@
+"""How far a mean difference could move with new seeds and new cases."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """A t distribution, and a floor under its width for the kind of case that the test set missed.
+
+    A kind of case that makes up a share q of the population is absent from n cases with probability
+    (1 − q)ⁿ, which is 5% at q ≈ 3/n. No spread in the data can show it, yet it moves the score by
+    q × ``swing``. So no interval is narrower than that.
+    """
+
+    standard_error: float
+    degrees_of_freedom: float
+    cases: float = np.inf
+    swing: float = 1.0
+
+    @property
+    def floor(self) -> float:
+        return float(self.swing * (1 - ALPHA ** (1 / self.cases)))
+
+    @property
+    def half_width(self) -> float:
+        critical = special.stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2)
+        return max(float(critical * self.standard_error), self.floor)
+
+    def p_value(self, distance: float) -> float:
+        """Two-sided, for a value ``distance`` from the estimate. Below 0.05 just outside the interval."""
+        missed = max(1 - abs(distance) / self.swing, 0.0) ** self.cases if np.isfinite(self.cases) else 0.0
+        if self.standard_error == 0:
+            return float(missed)
+        tails = 2 * special.stdtr(self.degrees_of_freedom, -abs(distance) / self.standard_error)
+        return float(max(tails, missed))
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Why a difference varies, as standard deviations in the metric's units.
+
+    With S seeds and n test cases a seed, the squared standard error is seed²/S + case²/n + residual²/(S n).
+    """
+
+    seed: float  # some seeds favour one method on all cases
+    case: float  # some cases favour one method in all seeds
+    residual: float  # the rest
+    floor: float = 3.0  # no interval reaches less than floor / n to either side
+
+
+def variance_components(
+    differences: NDArray[np.float64], influence: NDArray[np.float64], own: float
+) -> tuple[float, float, float]:
+    """What seeds, cases and the residual each add to the variance of the mean difference.
+
+    With S ≥ 2 seeds, and J[s, u] the jackknife influence of unit u on seed s's difference::
+
+        case     = mean over seeds s ≠ t of Σᵤ J[s, u] J[t, u]
+        residual = (mean over seeds of Σᵤ J[s, u]² − case) / S
+        seed     = var(differences) / S − residual
+
+    The case part is the error that seeds have in common because they share cases, so more seeds don't shrink
+    it. The sum is (MS_seed + MS_case − MS_residual) / (seeds × cases) of the crossed random-effects model,
+    as in Obuchowski and Rockette's analysis of multi-reader multi-case studies, with seeds as the readers.
+    Negative estimates become zero, so the sum is never below what seeds alone or cases alone would give.
+
+    ``influence`` is J summed over seeds, and ``own`` is the sum of all J².
+    """
+    seeds = len(differences)
+    over_cases = float(influence @ influence) / seeds**2
+    over_seeds = float(np.var(differences, ddof=1)) / seeds
+    case = max((seeds**2 * over_cases - own) / (seeds * (seeds - 1)), 0.0)
+    residual = max(over_cases - case, 0.0)
+    return max(over_seeds - residual, 0.0), case, residual
+
+
+def case_degrees_of_freedom(influence: NDArray[np.float64]) -> float:
+    """2 var² / Var(var), from the kurtosis: n − 1 for normal data, but about 2k if only k units matter."""
+    units = len(influence)
+    squares = influence**2
+    if squares.sum() < 1e-24:
+        return units - 1.0
+    kurtosis = units * float(((squares / squares.sum()) ** 2).sum())
+    return min(units - 1.0, 2 * units / (kurtosis - (units - 3) / (units - 1)))
+
+
+def satterthwaite(*parts: tuple[float, float]) -> tuple[float, float]:
+    """Standard error and degrees of freedom of a sum of (variance, degrees of freedom) parts.
+
+    df = (Σ vᵢ)² / Σ (vᵢ² / dfᵢ).
+    """
+    variance = sum(part for part, _ in parts)
+    if variance < 1e-24:  # rounding error only
+        return 0.0, max(df for _, df in parts)
+    return variance**0.5, 1 / sum((part / variance) ** 2 / df for part, df in parts if part > 0)
+
+
+def effective_cases(errors: NDArray[np.float64], unit: NDArray[Any]) -> float:
+    """How many independent cases these are worth: from one for each group to one for each case.
+
+    The number of cases over the design effect of the models' errors. Without errors, the number of groups.
+    """
+    groups = np.count_nonzero(np.bincount(unit))
+    residual = errors - errors.mean()
+    clustered = float((np.bincount(unit, residual) ** 2).sum())
+    if groups == len(unit) or clustered < 1e-12:
+        return float(groups)
+    return float(np.clip(len(unit) * (residual @ residual) / clustered, groups, len(unit)))
