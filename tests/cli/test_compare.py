@@ -1,0 +1,175 @@
+"""The command, and with it the matching of rows in qfusion.data.predictions."""
+
+import json
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+from sklearn import metrics
+from typer.testing import CliRunner
+
+from qfusion import stats
+from qfusion.cli.compare import Design, Metric, compare
+
+SEEDS, CASES = 5, 40
+_rng = np.random.default_rng(0)
+Y = _rng.integers(0, 2, CASES)
+P = 1 / (1 + np.exp(-_rng.normal(np.multiply.outer([[1.5], [0.3]], 2 * Y - 1), size=(2, SEEDS, CASES))))
+A, B = (P > 0.5).astype(int)
+
+
+@pytest.fixture
+def table():
+    index = pd.MultiIndex.from_product([["hybrid", "twin"], range(SEEDS), range(CASES)])
+    frame = index.to_frame(index=False, name=["model", "seed", "case"])
+    return frame.assign(label=Y[frame.case], prediction=np.ravel([A, B]), p_0=1 - P.ravel(), p_1=P.ravel())
+
+
+@pytest.fixture
+def run(tmp_path):
+    app = typer.Typer()
+    app.command()(compare)
+
+    def run(table, *options, suffix="csv", text=False, **saving):
+        path = tmp_path / f"predictions.{suffix}"
+        getattr(table, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False, **saving)
+        arguments = [str(path), "--a", "hybrid", "--b", "twin", *options, *["--json"] * (not text)]
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        return result.output if text else json.loads(result.stdout)
+
+    return run
+
+
+def assert_same(printed, expected):
+    assert printed["verdict"] == expected.verdict
+    for name in ("difference", "low", "high", "p_value"):
+        assert printed[name] == pytest.approx(getattr(expected, name))
+
+
+def shuffled(table):
+    return table.sample(frac=1, random_state=0)
+
+
+def test_the_choices_are_those_of_the_library():
+    assert get_args(Metric) == tuple(stats.METRICS)
+    assert get_args(Design) == tuple(stats.DESIGNS)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_rows_are_matched_by_seed_and_case(run, table, suffix):
+    assert_same(run(shuffled(table), "--margin", "0.5", suffix=suffix), stats.compare(Y, A, B, margin=0.5))
+
+
+@pytest.mark.parametrize(
+    ("options", "score"),
+    [
+        ("--metric sensitivity --positive 0.0", lambda p: metrics.recall_score(Y, p > 0.5, pos_label=0)),
+        ("--metric AUC", lambda p: metrics.roc_auc_score(Y, p)),
+        ("--metric log_loss", lambda p: -metrics.log_loss(Y, p)),
+    ],
+)
+def test_metrics_agree_with_scikit_learn(run, table, options, score):
+    expected = np.mean([score(a) - score(b) for a, b in zip(*P, strict=True)])
+    printed = run(shuffled(table[table.columns[::-1]]), *options.split(), sep=";", decimal=",")
+    assert printed["difference"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("column", ["p_1", "P(1)", "prob1", "Probability 1.0", "1_proba", "1"])
+def test_one_probability_column_is_enough_for_two_classes(run, table, column):
+    table = table.drop(columns=["prediction", "p_0"]).rename(columns={"p_1": column})
+    assert_same(run(table), stats.compare(Y, A, B))
+
+
+def test_the_prediction_column_wins_over_the_largest_probability(run, table):
+    table["prediction"] = table.p_1 > 0.8
+    assert_same(run(table), stats.compare(Y, *(P > 0.8).astype(int)))
+
+
+def test_names_stay_text_and_other_models_are_left_alone(run, table):
+    table["label"] = table.label.map({0: "NA", 1: "[bold]None"})
+    table["prediction"] = table.prediction.map({0: "na", 1: " [BOLD]none"})
+    table.loc[len(table), "model"] = "unfinished"
+    output = run(table.assign(patient=1), "--metric", "f1", "--positive", "[bold]none", text=True)
+    expected = stats.compare(Y, A, B, metric="f1", positive=1)
+    assert output.splitlines()[:2] == [
+        f"Verdict: {expected.verdict}",
+        expected.sentence("hybrid", "twin").replace("class 1", "class [bold]None"),
+    ]
+    assert "'patient'. If one names patients, pass it as --group" in output
+
+
+def test_folds_and_groups(run, table):
+    groups = np.arange(CASES) // 2
+    table = shuffled(table.assign(fold=table.case // 10, patient=table.case // 2))
+    expected = stats.compare(Y, A, B, design="cross_validation", folds=groups // 5, groups=groups)
+    assert_same(run(table, "--group", "Patient"), expected)
+    assert_same(run(table.rename(columns={"patient": "group"})), expected)
+    assert_same(run(table.assign(fold=0, group="")), stats.compare(Y, A, B))
+
+
+@pytest.mark.parametrize("design", ["repeated_splits", "independent"])
+def test_seeds_with_different_cases(run, table, design):
+    table = shuffled(table[table.case >= 3 * table.seed])
+    cases = [np.arange(3 * seed, CASES) for seed in range(SEEDS)]
+    a, b = ([row[kept] for row, kept in zip(arm, cases, strict=True)] for arm in (A, B))
+    overlap = cases if design == "repeated_splits" else None
+    expected = stats.compare([Y[kept] for kept in cases], a, b, design=design, cases=overlap)
+    if design == "independent":
+        table["case"] -= 3 * table.seed
+    assert_same(run(table, "--design", design), expected)
+    with pytest.raises(ValueError, match=r"seed '4' lacks 12 of 40 .* --design repeated_splits"):
+        run(table)
+
+
+def test_a_predicted_class_without_cases_must_be_named(run, table):
+    table.loc[0, "prediction"] = 2
+    with pytest.raises(ValueError, match=r"Row 2 predicts '2'.* --absent-class"):
+        run(table)
+    accuracy = (table.label == table.prediction)[table.model == "hybrid"].mean()
+    assert run(table, "--absent-class", "2")["score_a"] == pytest.approx(accuracy)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "reason"),
+    [
+        (
+            lambda t: t.drop(index=203),
+            "",
+            "Row 5 is model 'hybrid', seed '0', case '3', but model 'twin' has no",
+        ),
+        (lambda t: t.drop(index=range(40)), "", "'hybrid' has no rows for seed '0'"),
+        (lambda t: pd.concat([t, t[3:4]]), "", "Rows 5 and 402 are both model 'hybrid', seed '0', case '3'"),
+        (lambda t: t.assign(fold=t.case // 10, case=t.case % 10), "", "Number cases across all folds"),
+        (
+            lambda t: t.assign(label=(t.label + (t.index == 203)) % 2),
+            "",
+            "'3' has label '.' in row 5 but '.' in row 205",
+        ),
+        (
+            lambda t: t.assign(label=(t.label + (t.seed == 1)) % 2),
+            "",
+            "'0' has label '.' in row 2 but '.' in row 42",
+        ),
+        (lambda t: t.assign(group=t.case + t.seed), "", "has group"),
+        (lambda t: t.assign(fold=(t.case + (t.model == "twin")) % 4), "", "has fold '0' in row 2 but '1'"),
+        (lambda t: t.assign(fold=t.case % 4), "--design fixed", "fold column means cross-validation"),
+        (lambda t: t.assign(label=t.label.mask(t.index == 7)), "", "Row 9 has no label"),
+        (lambda t: t.assign(prediction=t.p_1), "", "Scores belong in"),
+        (lambda t: t.assign(p_1=t.p_1.mask(t.index == 7)), "--metric auc", "Row 9 has '' in column 'p_1'"),
+        (lambda t: t.assign(p_1=t.p_1 / 2), "--metric auc", "sum to"),
+        (
+            lambda t: t.drop(columns=["p_0", "p_1"]),
+            "--metric auc",
+            "needs the probability columns 'p_0', 'p_1'",
+        ),
+        (lambda t: t.assign(prob_1=t.p_1), "", "Both 'p_1' and 'prob_1'"),
+        (lambda t: t.replace("twin", "cnn"), "", "No model is named 'twin'. The models are 'cnn', 'hybrid'"),
+        (lambda t: t, "--b Hybrid", "same model"),
+        (lambda t: t, "--metric f1", "needs --positive to be one of the classes '0', '1'"),
+    ],
+)
+def test_faults_are_named(run, table, change, options, reason):
+    with pytest.raises(ValueError, match=reason):
+        run(change(table), *options.split())
