@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +13,7 @@ from typer.core import TyperCommand
 
 if TYPE_CHECKING:
     from qfusion.runs.jobs import Job, Workload
-    from qfusion.runs.sweep import Outcome
+    from qfusion.runs.sweep import Outcome, Runner
 
 _Notebook = Annotated[
     str | None,
@@ -50,6 +50,9 @@ def run(
         ),
     ] = None,
     jobs: _Jobs = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this dask scheduler.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -61,8 +64,9 @@ def run(
     from qfusion.runs import find_study, parse_seeds
     from qfusion.runs.jobs import find_work
 
+    study = find_study()
     work = find_work(
-        find_study(),
+        study,
         _notebook_name(notebook),
         seeds=None if seeds is None else parse_seeds(seeds),
         settings=[_name_and_value(setting) for setting in settings or []],
@@ -79,12 +83,13 @@ def run(
     if not work.missing:
         return
 
-    from qfusion.runs.sweep import LocalRunner, sweep
+    from qfusion.runs.sweep import sweep
 
-    parallel = jobs or _cores()
     try:
-        with contextlib.closing(sweep(work.missing, LocalRunner(), parallel=parallel)) as outcomes:
-            failed = _follow(outcomes, work, parallel)
+        with _runner(scheduler, study, jobs) as (runner, parallel):
+            outcomes = sweep(work.missing, runner, parallel=parallel)
+            with contextlib.closing(outcomes):
+                failed = _follow(outcomes, work, parallel)
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished runs are kept; the same command does the rest.", err=True)
         raise typer.Exit(130) from None
@@ -120,6 +125,20 @@ def status(
         typer.echo(f"{len(work.missing)} missing, {parallel} at a time: {_time_left(work, parallel)}.")
     else:
         typer.echo("Nothing is missing.")
+
+
+@contextlib.contextmanager
+def _runner(scheduler: str | None, study: Path, jobs: int | None) -> Iterator[tuple["Runner", int]]:
+    """Where the kernels run, and how many at a time."""
+    from qfusion.runs.cluster import ClusterRunner
+    from qfusion.runs.sweep import LocalRunner
+
+    if scheduler is None:
+        yield LocalRunner(), jobs or _cores()
+    else:
+        typer.echo(f"Waiting for workers at {scheduler}")
+        with contextlib.closing(ClusterRunner(scheduler, study=study)) as cluster:
+            yield cluster, jobs or cluster.slots()
 
 
 def _follow(outcomes: Iterable["Outcome"], work: "Workload", parallel: int) -> int:

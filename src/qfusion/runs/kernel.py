@@ -23,6 +23,7 @@ _LONGEST_SOCKET_FOLDER = 80  # Unix limits a socket's whole path to about 104 by
 
 # The sweep that each running kernel belongs to. A cluster's worker may serve several.
 _sweeps: dict[AsyncKernelManager, str] = {}
+_stopped: set[str] = set()
 
 
 def execute(
@@ -54,13 +55,15 @@ def execute(
                     **options,
                 )
 
-            async def start_kernel(self, **options: Any) -> None:
+            async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
                 kernels.append(self)
                 _sweeps[self] = sweep
                 with log.open("wb") as stderr:
                     await super().start_kernel(
                         env=environment, stdout=subprocess.DEVNULL, stderr=stderr, **options
                     )
+                if sweep in _stopped:
+                    _kill(self)
 
         try:
             papermill.execute_notebook(
@@ -88,7 +91,8 @@ def execute(
 
 
 def kill_kernels(sweep: str) -> None:
-    """End the kernels that this process runs for a sweep, so that their `execute` calls return."""
+    """End the kernels that this process runs for a sweep, and any that are about to start."""
+    _stopped.add(sweep)
     for kernel, owner in _sweeps.copy().items():
         if owner == sweep:
             _kill(kernel)

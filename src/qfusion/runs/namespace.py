@@ -1,9 +1,11 @@
 """Reading the parameters of the notebook that is running, from its variables."""
 
 import ast
+import contextlib
 import inspect
 import sys
 from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from qfusion.runs.parameters import TYPES, Parameters, Value, check_names, check_value
 
@@ -24,17 +26,32 @@ def read_parameters(notebook: str, choices: Mapping[str, Collection[Value]]) -> 
     return parameters
 
 
-def changed_parameters(parameters: Parameters) -> list[str]:
-    """The parameters whose variables no longer hold these values."""
-    variables = vars(sys.modules["__main__"])
+class EditWatcher:
+    """Notices parameters that are edited in JupyterLab, even if they are put back after a cell used them."""
 
-    def is_unchanged(name: str, value: Value) -> bool:
-        try:
-            return check_value(name, variables.get(name), type(value)) == value
-        except ValueError:
-            return False
+    def __init__(self, parameters: Parameters) -> None:
+        self._parameters = dict(parameters)
+        self._edited_before_cell: set[str] = set()
+        self._used_while_edited: set[str] = set()
+        if get_ipython := vars(sys.modules["__main__"]).get("get_ipython"):
+            get_ipython().events.register("post_run_cell", self._after_cell)
 
-    return [name for name, value in parameters.items() if not is_unchanged(name, value)]
+    def edited(self) -> list[str]:
+        return sorted(self._edited_now() | self._used_while_edited)
+
+    def _after_cell(self, _result: object) -> None:
+        edited = self._edited_now()
+        self._used_while_edited |= edited & self._edited_before_cell
+        self._edited_before_cell = edited
+
+    def _edited_now(self) -> set[str]:
+        variables = vars(sys.modules["__main__"])
+        edited = set(self._parameters)
+        for name, value in self._parameters.items():
+            with contextlib.suppress(ValueError):
+                if check_value(name, variables.get(name), type(value)) == value:
+                    edited.remove(name)
+        return edited
 
 
 def _declared_types(notebook: str) -> dict[str, type]:
@@ -46,7 +63,7 @@ def _declared_types(notebook: str) -> dict[str, type]:
         if "seed" in names:
             annotations = {name: annotations[name] for name in names if name in annotations}
             break
-    declared = {name: TYPES.get(kind, kind) for name, kind in annotations.items()}
+    declared: dict[str, Any] = {name: TYPES.get(kind, kind) for name, kind in annotations.items()}
     if declared.get("seed") is not int:
         raise ValueError(f"Run the parameters cell of {notebook} first. It must declare `seed: int = 0`.")
     for name, kind in declared.items():

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from qfusion.runs.namespace import changed_parameters, read_parameters
+from qfusion.runs.namespace import EditWatcher, read_parameters
 from qfusion.runs.parameters import Value
 from qfusion.runs.provenance import describe_code, describe_machine
 from qfusion.runs.record import Evaluation, Record, record_path
@@ -34,6 +34,7 @@ class Run:
         _check_notebook_name(notebook)
         self.notebook = notebook
         self.parameters = read_parameters(notebook, choices or {})
+        self._watcher = EditWatcher(self.parameters)
         _limit_threads(self.parameters.get("threads", 1))
         self._study = nearest_study()
         self._folder = trial_folder(self._study)
@@ -125,7 +126,7 @@ class Run:
         return path.relative_to(root).as_posix()
 
     def _check_parameters(self) -> None:
-        if changed := changed_parameters(self.parameters):
+        if changed := self._watcher.edited():
             raise ValueError(
                 f"{', '.join(changed)} changed after Run() was created, so the record would be mislabelled. "
                 "Run the notebook again from its parameters cell, and don't reuse a parameter's name."

@@ -89,9 +89,10 @@ def sweep(jobs: Sequence[Job], runner: Runner, *, parallel: int) -> Generator[Ou
                 yield outcomes.get()
         finally:
             stopping.set()
-            # Again and again, since a kernel may have been about to start.
-            while wait(workers, timeout=_POLL_SECONDS).not_done:
+            # Again and again, since a thread may have been about to start a job.
+            while not all(worker.done() for worker in workers):
                 runner.stop()
+                wait(workers, timeout=_POLL_SECONDS)
 
 
 def _run_unless_taken(job: Job, runner: Runner) -> Outcome | None:
@@ -104,14 +105,16 @@ def _run_unless_taken(job: Job, runner: Runner) -> Outcome | None:
     try:
         if _is_recorded(job):
             return Outcome(job, "done elsewhere")
-        started = time.monotonic()
         job.executed.unlink(missing_ok=True)
+        started = time.monotonic()
         reason = runner.run(job)
-        if reason is None and not _is_recorded(job):
-            reason = "The notebook wrote no record for these parameters. Does it end with run.save()?"
-        if reason is None and job.published:
+        if reason:
+            return Outcome(job, "failed", reason=reason)
+        if not _is_recorded(job):
+            return Outcome(job, "failed", reason="The notebook wrote no record. Does it end with run.save()?")
+        if job.published:
             publish(job.executed, job.published, private=[job.published.parents[2]])
-        return Outcome(job, "failed" if reason else "done", time.monotonic() - started, reason or "")
+        return Outcome(job, "done", seconds=time.monotonic() - started)
     finally:
         lock.release()
 

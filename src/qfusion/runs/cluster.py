@@ -1,0 +1,89 @@
+"""Running a sweep's kernels on dask.distributed workers, which need not share a file system with us."""
+
+import itertools
+import tempfile
+import uuid
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qfusion.runs.files import write_atomically
+from qfusion.runs.jobs import Job
+from qfusion.runs.kernel import execute, kill_kernels
+from qfusion.runs.notebook import Notebook
+from qfusion.runs.parameters import Parameters
+from qfusion.runs.provenance import describe_code
+from qfusion.runs.record import Record, record_path
+
+
+class _Returned(NamedTuple):
+    failure: str | None
+    record: bytes | None
+    executed: bytes | None
+
+
+class ClusterRunner:
+    """Sends each job's notebook to a worker and writes what comes back. dask reruns a lost worker's job."""
+
+    def __init__(self, address: str, *, study: Path) -> None:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise ValueError("--scheduler needs dask: install qfusion with its `cluster` extra.") from error
+        self._client = Client(address, set_as_default=False)
+        self._code = describe_code(study)
+        self._sweep = uuid.uuid4().hex
+        self._order = itertools.count()
+        self._futures: set[Any] = set()
+
+    def slots(self) -> int:
+        """How many runs the workers can take at once. Waits for the first, which may be in a batch queue."""
+        self._client.wait_for_workers(1)
+        return sum(self._client.nthreads().values()) or 1
+
+    def run(self, job: Job) -> str | None:
+        future = self._client.submit(
+            _execute_on_worker,
+            job.notebook,
+            job.parameters,
+            self._sweep,
+            pure=False,
+            priority=-next(self._order),
+        )
+        self._futures.add(future)
+        try:
+            returned: _Returned = future.result()
+        finally:
+            self._futures.remove(future)
+        if returned.record:
+            self._store(returned.record, job.record)
+        if returned.executed:
+            write_atomically(job.executed, returned.executed)
+        return returned.failure
+
+    def stop(self) -> None:
+        if futures := list(self._futures.copy()):
+            self._client.cancel(futures)
+            # Cancelling only forgets a task that has started.
+            self._client.run(kill_kernels, self._sweep, on_error="ignore")
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _store(self, contents: bytes, path: Path) -> None:
+        with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
+            received = Path(scratch, path.name)
+            received.write_bytes(contents)
+            record = Record.read(received)
+            # The notebook came from this study; only the library is the worker's.
+            clean = self._code["clean"] and record.provenance["clean"] is not False
+            provenance = record.provenance | {"commit": self._code["commit"], "clean": clean}
+            replace(record, path=path, provenance=provenance).write()
+
+
+def _execute_on_worker(notebook: Notebook, parameters: Parameters, sweep: str) -> _Returned:
+    with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
+        folder, output = Path(scratch), Path(scratch, "executed.ipynb")
+        failure = execute(notebook, parameters, folder=folder, output=output, sweep=sweep)
+        files = (record_path(folder, notebook.name, parameters), output)
+        return _Returned(failure, *(file.read_bytes() if file.exists() else None for file in files))

@@ -1,0 +1,80 @@
+"""What `run` and `status` do before any kernel starts. Real sweeps are in tests/runs/test_sweep.py."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from qfusion.cli import main
+from qfusion.runs import Record, planned_runs
+from qfusion.runs.record import record_path
+
+
+@pytest.fixture
+def qfusion(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "runs/study", tmp_path / "study"))
+
+    def call(command):
+        monkeypatch.setattr(sys, "argv", ["qfusion", *command.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return call
+
+
+def record(parameters, seconds):
+    path = record_path(Path("book/results"), "toy", parameters)
+    Record(path, "toy", parameters, [], {}, {}, {"finished": "2026-01-01", "seconds": seconds}).write()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("tyo", "The study has: toy"),
+        ("toy -p modle twin", "It has: seed, model, augment, rate, note"),
+        ("toy -p rate fast", "must be a finite number"),
+        ("toy -p rate nan", "must be a finite number"),
+        ("toy -p augment maybe", "true or false"),
+        ("toy -p seed -1", "Cannot read the seeds"),
+        ("toy -p model", "needs a value"),
+        ("toy --seeds 0-999999999", "the limit is 10,000"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(qfusion, arguments, reason):
+    code, output = qfusion(f"run {arguments}")
+    assert code == 2
+    assert reason in output
+    assert [path.name for path in Path().iterdir()] == ["notebooks"]
+
+
+def test_an_unusable_folder_is_refused_before_any_run(qfusion):
+    Path("file").touch()
+    code, output = qfusion("run --out file/records")
+    assert code == 2
+    assert "Not a directory" in output
+
+
+def test_status_names_missing_seeds_and_estimates_from_like_runs(qfusion):
+    assert "7 missing, 1 at a time: time left not yet known" in qfusion("status --jobs 1")[1]
+    hybrid, twin = planned_runs("toy")[:2]
+    record(hybrid, 3600)
+    record(twin | {"seed": 1}, 600)
+    code, output = qfusion("status --jobs 2")
+    assert code == 0
+    assert [" ".join(line.split()) for line in output.splitlines()] == [
+        "toy: 2 of 7 runs done",
+        "model=hybrid augment=False 1/3 missing seeds 1-2",
+        "model=twin augment=False 1/3 missing seeds 0,2",
+        "model=twin augment=True 0/1 missing seeds 0",
+        # (2 × 60 min + 2 × 10 min + their mean, 35 min) / 2 jobs
+        "5 missing, 2 at a time: about 1 h 28 min left.",
+    ]
+
+
+def test_a_finished_plan_needs_no_run(qfusion):
+    for parameters in planned_runs("toy"):
+        record(parameters, 1)
+    assert qfusion("run notebooks/toy.py") == (0, "Records in book/results: 7 already done, 0 to run.\n")
+    assert "Nothing is missing" in qfusion("status")[1]

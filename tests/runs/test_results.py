@@ -1,0 +1,55 @@
+import zipfile
+
+import pytest
+
+from qfusion.runs import load_results, planned_records
+
+
+def test_missing_runs_show_as_missing_and_trials_never_join(write_record):
+    write_record(seed=1, model="twin")
+    write_record(seed=0, rate=0.1)
+    runs = planned_records("toy")
+    assert len(runs) == 7
+    assert [(run["seed"], run["model"]) for run, record in runs if record] == [(1, "twin")]
+
+
+def test_a_new_parameter_orphans_no_record(write_record):
+    write_record(without=["rate"])
+    assert planned_records("toy")[0].record.parameters["rate"] == 0.5
+
+
+@pytest.mark.parametrize("later", [[], ["rate"]])
+def test_one_run_recorded_twice_counts_once_as_the_later(write_record, later):
+    write_record(without={"rate"} - set(later), scores={"accuracy": 0.1})
+    write_record(without=later, scores={"accuracy": 0.9}, finished="2026-02-01T00:00:00+00:00")
+    assert load_results("toy")["accuracy"].tolist() == [0.9]
+
+
+def test_no_column_hides_another(write_record):
+    write_record(model="twin", scores={"rate": 0.9}, details={"seconds": 2})
+    row = load_results("toy").iloc[0]
+    assert (row.run_model, row.model) == ("twin", "net")
+    assert (row.rate, row.score_rate, row.seconds, row.detail_seconds) == (0.5, 0.9, 60, 2)
+
+
+def test_a_truncated_record_is_left_out_with_a_warning(write_record):
+    write_record(seed=0)
+    path = write_record(seed=1)
+    whole = path.read_bytes()
+    for length in (0, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.warns(UserWarning, match=f"{path.name} is damaged"):
+            assert load_results("toy")["seed"].tolist() == [0]
+
+
+def test_a_newer_format_is_an_error_so_that_no_sweep_overwrites_it(write_record):
+    with zipfile.ZipFile(write_record(), "w") as archive:
+        archive.writestr("record.json", '{"format": 2}')
+    with pytest.raises(ValueError, match="has format 2"):
+        load_results("toy")
+
+
+def test_no_records_give_an_empty_table_and_a_wrong_name_an_error(study):
+    assert load_results("toy").empty
+    with pytest.raises(ValueError, match="Choose from: toy"):
+        load_results("tyo")

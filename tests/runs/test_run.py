@@ -1,0 +1,167 @@
+"""`Run` as a notebook uses it, in an IPython shell that stands in for the kernel."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from threadpoolctl import threadpool_limits
+from traitlets.config import Config
+
+from qfusion.runs import Record, load_results, provenance
+
+PARAMETERS = 'seed: int = 0\nmodel: str = "hybrid"\naugment: bool = False\nrate: float = 0.5'
+START = 'from qfusion.runs import Run\nrun = Run("toy", choices={"model": ["hybrid", "twin"]})'
+
+
+@pytest.fixture
+def cells(study, tmp_path, monkeypatch):
+    """Call it with cells to run; it returns the value of the last."""
+    monkeypatch.setattr(os, "environ", {**os.environ, "IPYTHONDIR": str(tmp_path / "ipython")})
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    shell = InteractiveShell(config=Config({"HistoryManager": {"enabled": False}}))
+
+    def run(*sources):
+        for source in sources:
+            result = shell.run_cell(source, store_history=True)
+            result.raise_error()
+        return result.result
+
+    with threadpool_limits():  # Puts the limits back afterwards.
+        yield run
+
+
+def test_a_record_holds_what_was_added_and_needs_no_qfusion_to_read(cells, study):
+    path = cells(
+        PARAMETERS,
+        START,
+        """
+import numpy as np, pandas as pd
+curve = np.array([3.0, 2.0])
+run.add_array("loss/train", curve)
+curve[0] = 0
+run.add_data("abc")
+run.add_data("abc")
+run.add_fingerprint("hybrid", {"loss": np.float32([0.5, 0.25])})
+for condition in ("clean", "100 shots"):
+    run.add_evaluation(
+        "hybrid", condition=condition, fold=np.int64(2), scores={"accuracy": np.float32(0.5)},
+        details={"epoch": np.int64(7)}, cases=pd.Series(["é", "b"]), labels=[1, 1],
+        probabilities=[[0.2, 0.8], [0.9, 0.1]], groups=[4, 4],
+    )
+run.save()""",
+    )
+    assert path.startswith("results/toy/hybrid-seed0-")
+    record = Record.read(study / path)
+    evaluation = record.evaluation("hybrid", condition="100 shots", fold=2)
+    assert record.parameters == {"seed": 0, "model": "hybrid", "augment": False, "rate": 0.5}
+    assert (evaluation.scores, evaluation.details) == ({"accuracy": 0.5}, {"epoch": 7})
+    assert evaluation.cases.tolist() == ["é", "b"]
+    assert evaluation.predictions.tolist() == [1, 0]
+    assert record.arrays["loss/train"].tolist() == [3, 2]
+    assert record.fingerprints == {"hybrid": {"loss": [0.5, 0.25]}}
+    assert record.provenance["data"] == ["abc"]
+    assert record.provenance["versions"]["numpy"] == np.__version__
+
+    with np.load(study / path, allow_pickle=False) as archive:
+        header = json.loads(archive["record.json"])
+        assert archive[header["evaluations"][0]["arrays"]["groups"]].tolist() == [4, 4]
+    assert str(study.parent) not in json.dumps(header)
+    with zipfile.ZipFile(study / path) as archive:
+        assert len(archive.namelist()) == 7  # The two evaluations share their five arrays.
+
+
+def test_a_cell_run_again_replaces_its_evaluation(cells):
+    add = "run.add_evaluation('hybrid', scores={{'accuracy': {}}})".format
+    cells(PARAMETERS, START, add(0.1), add(0.9), "run.save()")
+    assert load_results("toy", "results")["accuracy"].tolist() == [0.9]
+
+
+def test_the_results_folder_can_be_moved_and_is_never_shown(cells, tmp_path):
+    os.environ["QFUSION_RESULTS"] = str(tmp_path / "elsewhere")
+    path = cells(PARAMETERS, START, "run.save()")
+    assert path.startswith("toy/")
+    assert (tmp_path / "elsewhere" / path).is_file()
+
+
+def test_injected_values_are_written_back_as_their_types(cells):
+    shown = cells(PARAMETERS, '# Parameters\naugment = "false"\nrate = 1', START, "repr((augment, rate))")
+    assert shown == "(False, 1.0)"
+
+
+@pytest.mark.parametrize(
+    ("injected", "reason"),
+    [
+        ("sede = 3", "no parameter 'sede'. It has: seed, model, augment, rate"),
+        ("seed = 1.5", "whole number"),
+        ("seed = True", "whole number"),
+        ("augment = 'no'", "true or false"),
+        ("rate = float('nan')", "finite number"),
+        ("model = 'hybird'", "Choose from: hybrid, twin"),
+    ],
+)
+def test_a_bad_parameter_is_refused(cells, injected, reason):
+    with pytest.raises(ValueError, match=reason):
+        cells(PARAMETERS, f"# Parameters\n{injected}", START)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("scores={'accuracy': float('nan')}", "finite"),
+        ("scores={}, details={'epoch': 'last'}", "finite number"),
+        ("scores={}, probabilities=[[float('inf'), 0]]", "not finite"),
+        ("scores={}, labels=[0, 1], predictions=[0]", "one row for each case"),
+        ("scores={}, cases=['a', None]", "only numbers or only text"),
+        ("scores={}, fold=0.5", "fold must be"),
+    ],
+)
+def test_a_bad_evaluation_is_refused_and_the_earlier_one_kept(cells, arguments, reason):
+    cells(PARAMETERS, START, "run.add_evaluation('hybrid', scores={'accuracy': 1})")
+    with pytest.raises(ValueError, match=reason):
+        cells(f"run.add_evaluation('hybrid', {arguments})")
+    cells("run.save()")
+    assert load_results("toy", "results")["accuracy"].tolist() == [1]
+
+
+@pytest.mark.parametrize("edits", [["seed = 1"], ["seed = 1", "trained = seed", "seed = 0"]])
+def test_an_edited_parameter_cannot_mislabel_a_record(cells, edits):
+    with pytest.raises(ValueError, match="seed changed after Run"):
+        cells(PARAMETERS, START, *edits, "run.save()")
+    assert "seed1" in cells(PARAMETERS.replace("int = 0", "int = 1"), START, "run.save()")
+
+
+def test_only_the_parameters_cell_as_last_run_declares_parameters(cells):
+    parameters = cells(
+        PARAMETERS + "\nold: int = 1", START, "best: float = 0.0", PARAMETERS, START, "run.parameters"
+    )
+    assert list(parameters) == ["seed", "model", "augment", "rate"]
+
+
+def test_a_copied_notebook_cannot_write_the_originals_records(cells):
+    os.environ["QFUSION_NOTEBOOK"] = "copy"
+    with pytest.raises(ValueError, match=r"Change that to Run\('copy'\)"):
+        cells(PARAMETERS, START)
+
+
+def test_records_leave_the_tree_clean_and_code_does_not(study, write_record, monkeypatch):
+    monkeypatch.setattr(provenance, "CHECKOUT", study)
+    assert provenance.describe_code(study)["clean"] is None
+    write_record(seed=0)
+    for command in ("init", "add .", "-c user.name=A -c user.email=a@example.org commit -m Start"):
+        subprocess.run(["git", *command.split()], check=True, capture_output=True)
+    write_record(seed=0, scores={"accuracy": 1})
+    write_record(seed=1)
+    (study / "sweep.log").touch()
+    code = provenance.describe_code(study)
+    assert (len(code["commit"]), code["clean"]) == (40, True)
+
+    (study / "notebooks/new.py").touch()
+    assert provenance.describe_code(study)["clean"] is False
+    (study / "notebooks/new.py").unlink()
+    (study / "notebooks/plan.yml").write_text("")
+    assert provenance.describe_code(study)["clean"] is False
