@@ -1,0 +1,86 @@
+import hashlib
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from qfusion.data.download import data_folder, fetch
+
+CONTENT = b"the publisher's bytes" * 1000
+MD5 = hashlib.md5(CONTENT).hexdigest()
+
+
+class Publisher(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests += 1
+        self.send_response(404 if self.path == "/gone" else 200)
+        self.send_header("Content-Length", str(len(CONTENT)))
+        self.end_headers()
+        self.wfile.write({"/half": CONTENT[:999], "/other": CONTENT[::-1]}.get(self.path, CONTENT))
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server():
+    with HTTPServer(("127.0.0.1", 0), Publisher) as server:
+        server.requests, server.url = 0, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("QFUSION_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return tmp_path / "data"
+
+
+def test_downloads_once_with_a_progress_bar(server, folder, capsys):
+    for _ in range(2):
+        assert fetch("set/file.npz", url=f"{server.url}/file", md5=MD5) == folder / "set/file.npz"
+    assert (folder / "set/file.npz").read_bytes() == CONTENT
+    assert server.requests == 1
+    assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("fault", ["half", "other", "gone"])
+def test_a_bad_download_leaves_nothing_and_the_next_one_works(server, folder, fault):
+    with pytest.raises(OSError) as error:
+        fetch("file.npz", url=f"{server.url}/{fault}", md5=MD5)
+    assert f"Download {server.url}/{fault} and save it as {folder / 'file.npz'}" in str(error.value)
+    assert list(folder.iterdir()) == []
+    assert fetch("file.npz", url=f"{server.url}/file", md5=MD5).read_bytes() == CONTENT
+
+
+def test_without_a_connection_the_error_gives_address_and_path(folder):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unanswered.getsockname()[1]}/file"
+        with pytest.raises(OSError) as error:
+            fetch("file.npz", url=url, md5=MD5)
+    assert f"Download {url} and save it as {folder / 'file.npz'}" in str(error.value)
+
+
+def test_a_damaged_file_is_named_and_left_alone(server, folder):
+    folder.mkdir()
+    (folder / "file.npz").write_bytes(b"someone's work")
+    with pytest.raises(OSError, match="damaged") as error:
+        fetch("file.npz", url=f"{server.url}/file", md5=MD5)
+    assert server.url in str(error.value) and str(folder / "file.npz") in str(error.value)
+    assert (folder / "file.npz").read_bytes() == b"someone's work"
+
+
+def test_a_folder_that_cannot_be_written_gives_address_and_path(server, folder):
+    # Root ignores permission bits, so a file stands where the folder would be made.
+    folder.write_text("")
+    with pytest.raises(OSError, match="and save it as"):
+        fetch("set/file.npz", url=f"{server.url}/file", md5=MD5)
+
+
+def test_the_default_folder_is_the_users_cache(monkeypatch):
+    monkeypatch.delenv("QFUSION_DATA")
+    assert "cache" in str(data_folder()).lower() and "qfusion" in data_folder().parts
