@@ -3,6 +3,8 @@
 multicircuit_fusion:
   metric: accuracy  # on the official test images, from the best checkpoint
   margin: 0.02
+  # Every arm trains for at most 80 epochs, stops 25 after its best validation accuracy, and has weight decay
+  # 0.01 throughout. A near copy has a pixel correlation above 0.99 with a training or validation image.
   # The paper names no augmentation, but its author's script has some, so both protocols are run.
   # The headline and the controls use the one whose training and validation figures lie nearer Table I:
   # the smaller mean absolute difference over its eight such figures (loss and accuracy, on training and

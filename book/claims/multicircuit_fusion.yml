@@ -2,9 +2,11 @@
 reference: Yurtseven, arXiv:2512.02066
 notebook: multicircuit_fusion
 published_runs: 5
-# Set by the rule in notebooks/plan.yml.
+# A placeholder until the rule in notebooks/plan.yml has chosen.
 where: {augment: false}
-open_point: The paper does not say whether it augmented its images.
+open_point: >-
+  The paper does not say whether it augmented its images, and its author's script tests the last weights
+  where the paper tests the best checkpoint.
 
 claims:
   # Training and validation figures are the last epoch's (Sections V-C and V-D). Test figures are the best
