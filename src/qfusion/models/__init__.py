@@ -1,0 +1,1 @@
+"""The papers' architectures as torch modules, and the one loop that trains them."""
