@@ -1,0 +1,29 @@
+"""The `qfusion` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from qfusion.cli import book, check, claims, compare, run
+
+app = typer.Typer(
+    help="Does the quantum part help? Rerun the study, or test a comparison of your own.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.run)
+app.command()(run.status)
+app.command()(book.book)
+app.command()(claims.claims)
+app.command()(compare.compare)
+app.add_typer(check.app, name="check")
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        # Bad input and missing files are the user's to fix, so they get a message and no traceback.
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

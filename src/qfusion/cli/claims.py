@@ -1,0 +1,47 @@
+"""`qfusion claims`."""
+
+import json
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def claims(
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows as JSON.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Folder of records. Default: book/results."),
+    ] = None,
+) -> None:
+    """Set each published figure beside ours, and say whether it reproduces."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from qfusion.report.claims import ledger
+
+    findings = ledger(folder=out)
+    if as_json:
+        typer.echo(json.dumps([asdict(finding) for finding in findings], indent=2))
+        return
+    console = Console(markup=False, emoji=False, highlight=False)
+    for paper, group in groupby(findings, key=lambda finding: finding.paper):
+        headings = ("claim", "published", "ours", "low", "high", "verdict")
+        table = Table(
+            *(Column(name, overflow="fold") for name in headings), title=paper, box=None, padding=(0, 1, 0, 0)
+        )
+        notes: dict[str, int] = {}
+        for each in group:
+            numbers = (each.published, each.ours, each.low, each.high)
+            mark = f" [{notes.setdefault(each.note, len(notes) + 1)}]" if each.note else ""
+            table.add_row(
+                each.id,
+                *("" if n is None else f"{n:.{each.decimals}f}" for n in numbers),
+                each.verdict + mark,
+            )
+        console.print(table)
+        for note, number in notes.items():
+            console.print(f"[{number}] {note}")
+    console.print("low, high: our 95% prediction interval for the mean of as many runs as the paper made.")
