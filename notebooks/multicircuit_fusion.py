@@ -1,0 +1,294 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # One run of multi-circuit fusion
+#
+# Yurtseven (arXiv:2512.02066) adds two four-qubit circuits to a convolutional network, and reports that
+# they improve its accuracy on breast ultrasound images. This notebook trains one model from one seed, tests
+# it, and writes a record. One run settles nothing: the book's chapter compares the records of many.
+
+# %% tags=["parameters"]
+seed: int = 0
+dataset: str = "breastmnist"  # any single-label 2D MedMNIST set
+model: str = "hybrid"  # hybrid, twin, no_circuit, no_entanglers, frozen, amplitude_only or angle_only
+augment: bool = False  # the augmentation of the author's script, which the paper does not mention
+epochs: int = 80
+patience: int = 25
+batch_size: int = 16
+learning_rate: float = 0.002  # the peak of the one-cycle schedule
+device: str = "cpu"  # or cuda
+threads: int = 1
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pennylane as qml
+import torch
+from IPython.display import display
+
+from qfusion.data.medmnist import NAMES, load_medmnist
+from qfusion.models.hardware import use_hardware
+from qfusion.models.multicircuit import ARMS, MultiCircuitNet
+from qfusion.report.style import use_style
+from qfusion.runs import Run
+
+run = Run("multicircuit_fusion", choices={"dataset": NAMES, "model": tuple(ARMS)})
+use_hardware(device=device, threads=threads)
+use_style()
+
+# %% [markdown]
+# ## The images
+#
+# MedMNIST (Yang et al. 2023) fixes which images train, validate and test. BreastMNIST is its 28-pixel
+# version of the scans of Al-Dhabyani et al. (2020). Mind the labels there: **0 is malignant**, and 1 is
+# normal or benign.
+
+# %%
+data = load_medmnist(dataset)
+run.add_data(data.checksum)
+splits = {"training": data.training, "validation": data.validation, "test": data.test}
+pd.DataFrame({name: np.bincount(cases.y) for name, cases in splits.items()}, index=data.classes)
+
+# %%
+from qfusion.report.figures import show_images
+
+examples = np.stack([data.training.x[data.training.y == label][:6] for label in range(len(data.classes))])
+run.add_array("examples", examples)
+show_images(examples, data.classes)
+
+# %% [markdown]
+# ## The two circuits
+#
+# Each is an ordinary PennyLane function with 16 trained angles. The first writes 16 numbers into the
+# amplitudes of its state, and reads out 4 expectation values.
+
+# %%
+from qfusion.circuits.multicircuit import WEIGHT_SHAPE, amplitude_circuit, angle_circuit
+
+qml.draw_mpl(amplitude_circuit)(np.ones(16), np.zeros(WEIGHT_SHAPE))
+plt.show()
+
+# %% [markdown]
+# The second turns 4 numbers into rotation angles, entangles its qubits in a ring, and reads out 6 values: Z
+# on every qubit, and X on the first two.
+
+# %%
+qml.draw_mpl(angle_circuit)(np.ones(4), np.zeros(WEIGHT_SHAPE))
+plt.show()
+
+# %% [markdown]
+# ## The model
+#
+# A convolutional *backbone* turns an image into 2,048 features. Two *encoders* squeeze those into the
+# circuits' inputs, and the *fusion* layer widens the ten readouts to 128. The *classifier* sees these 128
+# beside the original 2,048, so it is free to ignore the circuits. In the paper's `twin`, a linear layer
+# with a ReLU replaces each circuit. The table counts the weights of each part.
+
+# %%
+net = MultiCircuitNet(model, seed=seed, channels=data.training.x.shape[1], classes=len(data.classes))
+pd.DataFrame(
+    {name: [sum(w.numel() for w in part.parameters())] for name, part in net.named_children()}, ["weights"]
+)
+
+# %% [markdown]
+# ## Training
+#
+# The protocol is the paper's, filled in from the author's script; the chapter lists where we depart from
+# that. The *fingerprint* keeps the figures of the first few steps, so that anyone can check in seconds that
+# today's code still trains the same model.
+
+# %% tags=["fingerprint"]
+from qfusion.models.augmentation import Augmentation
+from qfusion.models.training import Protocol, fingerprint, predict, train
+
+script_augmentation = Augmentation(
+    horizontal_flip=0.5, vertical_flip=0.3, degrees=15, shift=0.1, zoom=0.1, brightness=0.2, contrast=0.2
+)
+protocol = Protocol(
+    epochs=epochs,
+    patience=patience,
+    monitor="accuracy",
+    batch_size=batch_size,
+    drop_last=True,
+    learning_rate=learning_rate,
+    one_cycle=True,
+    weight_decay=0.01,
+    label_smoothing=0.1,
+    clip_norm=1.0,
+    augment=script_augmentation if augment else None,
+)
+training, validation = (data.training.x, data.training.y), (data.validation.x, data.validation.y)
+run.add_fingerprint(model, fingerprint(net, training, protocol, seed=seed, device=device))
+
+# %% [markdown]
+# The paper's Figure 5 shows test accuracy for its two models, so for those we note it after every epoch. It
+# is only looked at, and chooses nothing.
+
+# %%
+test_curve = []
+
+
+def note_test_accuracy(learner):
+    if model in ("hybrid", "twin"):
+        test_curve.append((predict(learner, data.test.x).argmax(axis=1) == data.test.y).mean())
+
+
+fit = train(net, training, validation, protocol, seed=seed, device=device, after_epoch=note_test_accuracy)
+run.add_array("test_accuracy", np.array(test_curve))
+for name, curve in fit.history.items():
+    run.add_array(name, curve.to_numpy())
+
+# %% [markdown]
+# The dotted line marks the checkpoint: the first epoch with the best validation accuracy.
+
+# %%
+from qfusion.report.figures import show_learning_curves
+
+show_learning_curves(fit.history, fit.best_epoch)
+
+# %% [markdown]
+# ## Testing
+#
+# The paper scores the checkpoint and the author's script scores the last weights, so we do both. The record
+# keeps the prediction for every test image, since comparing two models needs to know *which* images each
+# gets wrong.
+
+# %%
+from qfusion.stats.scores import classification_scores
+
+
+def record(probabilities, *, condition="best", name=model, details=None):
+    """Store predictions for the test images, and return their main scores."""
+    scores = classification_scores(data.test.y, probabilities)
+    held_out = {"cases": data.test.ids, "labels": data.test.y, "probabilities": probabilities}
+    run.add_evaluation(name, condition=condition, scores=scores, details=details, **held_out)
+    return {key: scores[key] for key in ("accuracy", "balanced_accuracy", "auc")}
+
+
+def figures_at(epoch):
+    return {"epoch": epoch, **fit.history.loc[epoch]}
+
+
+best, last = predict(fit.best, data.test.x), predict(fit.last, data.test.x)
+scores = {
+    "best": record(best, details=figures_at(fit.best_epoch)),
+    "last": record(last, condition="last", details=figures_at(len(fit.history))),
+}
+pd.DataFrame(scores).T.round(3)
+
+# %% [markdown]
+# Accuracy hides which class pays for the errors. The checkpoint's confusion matrix shows it.
+
+# %%
+from sklearn.metrics import confusion_matrix
+
+from qfusion.report.figures import show_confusion
+
+show_confusion({model: confusion_matrix(data.test.y, best.argmax(axis=1))}, data.classes)
+
+# %% [markdown]
+# ## Does the trained hybrid use its circuits?
+#
+# The rest of the notebook runs for the hybrid alone. First we disturb its circuits and count the
+# predictions that change. Holding the readouts at their training mean removes all that they say about an
+# image. Finite shots and noise are what a real device would add.
+
+# %%
+from functools import partial
+
+from qfusion.circuits import hold_circuits, replace_circuits, with_noise, with_shots
+
+# All of BreastMNIST's training images. The cap keeps the cells below quick on the largest sets.
+reference = data.training.at_most(5000)
+
+if model == "hybrid":
+    disturbed = {"held_at_mean": hold_circuits(fit.best, torch.as_tensor(reference.x, device=device))}
+    for shots in (100, 1000, 10000):
+        disturbed[f"shots_{shots}"] = replace_circuits(fit.best, partial(with_shots, shots=shots, seed=seed))
+    for level, depolarising, readout in (("low", 0.001, 0.01), ("medium", 0.01, 0.02), ("high", 0.05, 0.05)):
+        noise = partial(with_noise, depolarising=depolarising, readout=readout)
+        disturbed[f"noise_{level}"] = replace_circuits(fit.best, noise)
+    rows = {}
+    for condition, variant in disturbed.items():
+        probabilities = predict(variant, data.test.x)
+        changed = {"predictions_changed": int((probabilities.argmax(axis=1) != best.argmax(axis=1)).sum())}
+        rows[condition] = record(probabilities, condition=condition, details=changed) | changed
+    display(pd.DataFrame.from_dict(rows, orient="index").round(3))
+
+# %% [markdown]
+# Next, how entangled are the states that the test images produce? A qubit's entropy runs from 0 bits, when
+# it is independent of the others, to 1. Amplitude encoding can entangle by itself, so we also measure each
+# circuit without its CNOTs. Concurrence, from 0 to 1, measures the entanglement within one pair of qubits.
+# The last column shows how much the readouts vary from image to image, on their scale of −1 to 1.
+
+# %%
+from itertools import combinations
+
+from qfusion.circuits import circuit_inputs, concurrence, entanglement_entropy, without_entanglers
+
+if model == "hybrid":
+    inputs = circuit_inputs(fit.best, torch.as_tensor(data.test.x, device=device))
+    rows = {}
+    for name, layer in fit.best.circuits.items():
+        x = inputs[f"circuits.{name}"]
+        with torch.no_grad():
+            states, encoded = layer.state(x).cpu(), without_entanglers(layer).state(x).cpu()
+            readouts = layer(x).cpu().numpy()
+        measures = {
+            "entropy": [entanglement_entropy(states, wire).mean() for wire in range(4)],
+            "entropy_without_cnots": [entanglement_entropy(encoded, wire).mean() for wire in range(4)],
+            "concurrence": [concurrence(states, pair).mean() for pair in combinations(range(4), 2)],
+            "readout_sd": readouts.std(axis=0),
+        }
+        for measure, values in measures.items():
+            run.add_array(f"{name}_{measure}", np.array(values))
+        rows[name] = {measure: np.mean(values) for measure, values in measures.items()}
+    display(pd.DataFrame(rows).T.round(3))
+
+# %% [markdown]
+# ## How hard is the task?
+#
+# Four plain classifiers on the raw pixels give the network's score a scale.
+
+# %%
+from qfusion.models.baselines import baseline_probabilities
+
+if model == "hybrid":
+    plain = baseline_probabilities((reference.x, reference.y), validation, data.test.x)
+    display(pd.DataFrame({name: record(plain[name], name=name) for name in plain}).T.round(3))
+
+# %% [markdown]
+# A test image with a near copy among the training images can be answered from memory, and one among the
+# validation images has helped to pick the checkpoint. We keep each test image's highest pixel correlation
+# with both, so that the book can score the others separately.
+
+# %%
+from qfusion.data.leakage import nearest_training_cases
+
+if model == "hybrid":
+    nearest = nearest_training_cases(data.training.x, data.test.x)
+    closest = np.argsort(-nearest.similarity, kind="stable")[:6]
+    pairs = np.stack([data.test.x[closest], data.training.x[nearest.index[closest]]])
+    run.add_array("nearest_similarity", nearest.similarity)
+    run.add_array("nearest_label", data.training.y[nearest.index])
+    in_validation = nearest_training_cases(data.validation.x, data.test.x)
+    run.add_array("nearest_validation_similarity", in_validation.similarity)
+    run.add_array("closest_cases", closest)
+    run.add_array("closest_pairs", pairs)
+    print(f"{nearest.is_near_duplicate.sum()} of {len(data.test)} test images have a near copy in training.")
+    show_images(pairs, ["test", "nearest in training"])
+
+# %% [markdown]
+# ## The record
+
+# %%
+print(run.save())
