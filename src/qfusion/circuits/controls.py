@@ -1,0 +1,128 @@
+"""Controls for a circuit. Each returns a new module and leaves the layer that it is given alone."""
+
+import copy
+import dataclasses
+import math
+import numbers
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from qfusion.circuits.circuit import Circuit
+from qfusion.circuits.hardware import Hardware
+from qfusion.circuits.layer import CircuitLayer, initial_weight
+from qfusion.circuits.stand_ins import ClassicalLayer, ConstantLayer
+from qfusion.circuits.tapes import split_entanglers
+
+
+def _copy(layer: CircuitLayer) -> CircuitLayer:
+    if not isinstance(layer, CircuitLayer):
+        raise TypeError(f"Expected a CircuitLayer, not {type(layer).__name__}: see from_torch_layer.")
+    # The QNode is shared: if its function is a method, a deep copy would take the whole model along.
+    return copy.deepcopy(layer, {id(layer.qnode): layer.qnode})
+
+
+def without_entanglers(layer: CircuitLayer) -> CircuitLayer:
+    """Drop the entangling gates, inside templates too, but not from state preparation.
+
+    `entangler_report` says what that removes.
+    """
+    control = _copy(layer)
+    control.circuit = Circuit(layer.qnode, layer.circuit.edits._replace(entanglers=False))
+    return control
+
+
+class EntanglerReport(NamedTuple):
+    gates_removed: int
+    # Inputs that reach a readout only through those gates. If there are any, the control removes data too.
+    # None if that can't be told, because no output has a gradient in any input.
+    inputs_cut_off: tuple[int, ...] | None
+
+
+def entangler_report(layer: CircuitLayer, inputs: Tensor) -> EntanglerReport:
+    """What `without_entanglers` takes from this layer, given before or after. `inputs` is any sample."""
+    rows, weights = layer.arguments(inputs)
+    whole, stripped = layer.circuit.edited(entanglers=True), layer.circuit.edited(entanglers=False)
+    removed = len(split_entanglers(whole.sample_tape(rows, weights).operations)[1])
+    # Generic inputs and weights, since a gradient can vanish by chance at the caller's.
+    probe = whole.plan(rows, weights).convention
+
+    @torch.enable_grad()
+    def reached(circuit: Circuit) -> Tensor:
+        samples = probe.rows.clone().requires_grad_()
+        columns, _ = circuit.run(samples, probe.weights)
+        mixture = torch.randn(columns.shape, generator=torch.Generator().manual_seed(0)).to(columns)
+        if columns.requires_grad:
+            columns.backward(mixture, inputs=[samples])
+        gradient = torch.zeros_like(samples) if samples.grad is None else samples.grad
+        return gradient.abs().amax(dim=0) > 1e-5
+
+    before = reached(whole)
+    cut_off = (before & ~reached(stripped)).nonzero().flatten().tolist()
+    return EntanglerReport(removed, tuple(cut_off) if before.any() else None)
+
+
+def frozen(layer: CircuitLayer) -> CircuitLayer:
+    """Keep the angles as they are. Gradients still pass through to the inputs."""
+    return _copy(layer).requires_grad_(False)
+
+
+def redrawn(layer: CircuitLayer, seed: int) -> CircuitLayer:
+    """Draw new angles by the layer's `init_method`; uniformly on [0, 2π] where that was a fixed tensor."""
+    control = _copy(layer)
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.default_generator.manual_seed(seed)
+        for name, weight in control.qnode_weights.items():
+            method = layer.init_method[name] if isinstance(layer.init_method, Mapping) else layer.init_method
+            weight.copy_(initial_weight(None if isinstance(method, Tensor) else method, name, weight.shape))
+    return control
+
+
+def classical_replacement(layer: CircuitLayer, inputs: Tensor) -> nn.Module:
+    """A bounded nonlinear layer with the same inputs and outputs and a similar number of weights.
+
+    Its initial weights come from torch's global generator, like those of any torch layer.
+    """
+    rows, _ = layer.arguments(inputs)
+    with torch.no_grad():
+        _, layout = _copy(layer).columns(rows[:2])
+    size = sum(math.prod(shape) for shape in layer.weight_shapes.values())
+    return ClassicalLayer(rows.shape[1], layout, size).to(rows).train(layer.training)
+
+
+def held_at_mean(layer: CircuitLayer, inputs: Tensor) -> nn.Module:
+    """Give every sample the layer's mean output over `inputs`, which should be its training inputs."""
+    with torch.no_grad():
+        columns, layout = _copy(layer).columns(inputs)
+    if not len(columns):
+        raise ValueError("There are no inputs to take the mean over.")
+    return ConstantLayer(columns.mean(dim=0), layout).train(layer.training)
+
+
+def with_shots(layer: CircuitLayer, shots: int, seed: int) -> CircuitLayer:
+    """Estimate the outputs from `shots` runs in each measurement basis. Each call draws new shots."""
+    if not isinstance(shots, numbers.Integral) or shots < 1:
+        raise ValueError(f"shots must be a whole number of at least 1, not {shots!r}.")
+    control = _copy(layer)
+    generator = np.random.default_rng(seed)
+    control.hardware = dataclasses.replace(control.hardware or Hardware(), shots=shots, generator=generator)
+    return control
+
+
+def with_noise(layer: CircuitLayer, *, depolarising: float = 0.0, readout: float = 0.0) -> CircuitLayer:
+    """Add noise, exactly rather than by sampling.
+
+    Args:
+        depolarising: after every gate, each of its wires suffers X, Y or Z with this probability in all.
+        readout: each measured bit is flipped with this probability.
+    """
+    for name, probability in (("depolarising", depolarising), ("readout", readout)):
+        if not 0 <= probability <= 1:
+            raise ValueError(f"{name} is a probability, so it must lie in [0, 1], not {probability!r}.")
+    control = _copy(layer)
+    hardware = control.hardware or Hardware()
+    control.hardware = dataclasses.replace(hardware, depolarising=float(depolarising), readout=float(readout))
+    return control

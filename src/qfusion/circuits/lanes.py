@@ -1,0 +1,111 @@
+"""A numba type for sixteen floats in one vector, so that the kernel handles sixteen samples at once.
+
+LLVM does not vectorise the kernel's loops by itself, because it can't rule out that two amplitudes
+overlap. Spelling the vectors out makes it certain, and LLVM splits them to suit any processor.
+
+Numba's disk cache watches kernel.py only: after editing this file, touch that one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, position: Any) -> Any:
+    vector = context.get_value_type(Lanes(array_type.dtype))
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, vector.as_pointer()), [position])
+
+
+def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, lanes: Lanes) -> Any:
+    if isinstance(value_type, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    scalar = context.cast(builder, value, value_type, lanes.dtype)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+
+@intrinsic
+def load(_: Any, array: Any, position: Any) -> Any:
+    """The `position`-th group of sixteen in a contiguous array. Bounds are not checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, *arguments), align=4)
+
+    return Lanes(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, position: Any, value: Any) -> Any:
+    """Overwrite the `position`-th group of sixteen with a vector, or with copies of a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = _broadcast(context, builder, arguments[2], value, Lanes(array.dtype))
+        builder.store(vector, _address(context, builder, array, *arguments[:2]), align=4)
+
+    return types.void(array, types.intp, value), generate
+
+
+@intrinsic
+def filled(_: Any, array: Any, value: Any) -> Any:
+    """Sixteen copies of a number, at the precision of `array`."""
+    lanes = Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _broadcast(context, builder, arguments[1], value, lanes)
+
+    return lanes(array, value), generate
+
+
+@intrinsic
+def parity(_: Any, bits: Any) -> Any:
+    """1 if an odd number of bits are set, else 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.and_(builder.ctpop(arguments[0]), arguments[0].type(1))
+
+    return types.intp(types.intp), generate
+
+
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    @intrinsic
+    def combine(_: Any, left: Any, right: Any) -> Any:
+        lanes = left if isinstance(left, Lanes) else right
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pairs = zip(arguments, signature.args, strict=True)
+            vectors = [_broadcast(context, builder, value, kind, lanes) for value, kind in pairs]
+            # Fused multiply-adds are allowed; reordering and assuming away NaN are not.
+            return getattr(builder, instruction)(*vectors, flags=["contract"])
+
+        return lanes(left, right), generate
+
+    @overload(symbol)
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares this signature with the next
+        if isinstance(left, Lanes) or isinstance(right, Lanes):
+            return lambda left, right: combine(left, right)
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")

@@ -1,0 +1,151 @@
+"""`CircuitLayer`, a fast stand-in for `qml.qnn.TorchLayer`."""
+
+import copy
+import inspect
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import pennylane as qml
+import torch
+from torch import Tensor, nn
+
+from qfusion.circuits.circuit import Circuit
+from qfusion.circuits.hardware import Hardware
+from qfusion.circuits.layout import Layout
+
+Initialiser = Callable[[Tensor], Tensor]
+InitMethod = Initialiser | Mapping[str, Initialiser | Tensor] | None
+
+
+class CircuitLayer(nn.Module):
+    """A PennyLane circuit as a torch module, with TorchLayer's arguments, shapes and `state_dict` keys.
+
+    The circuit is traced at the first call and then runs in a compiled kernel. Whatever the kernel can't be
+    shown to handle runs on PennyLane: `path` and `reason` say which it was.
+
+    Args:
+        qnode: takes `inputs`, which it may treat as one sample or as a batch, and the weights.
+        weight_shapes: the shape of each weight, by argument name.
+        init_method: a `torch.nn.init` function, or one such function or tensor for each weight.
+            The default is uniform on [0, 2π].
+    """
+
+    def __init__(
+        self,
+        qnode: qml.QNode,
+        weight_shapes: Mapping[str, int | Iterable[int]],
+        init_method: InitMethod = None,
+    ) -> None:
+        super().__init__()
+        self.weight_shapes = {
+            name: tuple(size) if isinstance(size, Iterable) else () if size == 1 else (size,)
+            for name, size in weight_shapes.items()
+        }
+        _check_signature(qnode, set(self.weight_shapes))
+        # A QNode keeps the tensors of its last call, and those can't be deep-copied.
+        qnode = copy.copy(qnode)
+        qnode._tape = qnode._qfunc_output = None
+        self.circuit = Circuit(qnode)
+        self.hardware: Hardware | None = None
+        self.init_method = init_method
+        for name, shape in self.weight_shapes.items():
+            self.register_parameter(name, nn.Parameter(initial_weight(init_method, name, shape)))
+
+    @classmethod
+    def from_torch_layer(cls, layer: qml.qnn.TorchLayer) -> "CircuitLayer":
+        """The same circuit with the very same parameters, so that an existing optimiser still works."""
+        weights = dict(layer.named_parameters())
+        shapes = {name: weight.shape for name, weight in weights.items()}
+        converted = cls(layer.qnode, shapes, {name: weight.detach() for name, weight in weights.items()})
+        converted.init_method = None  # TorchLayer doesn't keep its own
+        for name, weight in weights.items():
+            converted.register_parameter(name, weight)
+        return converted.train(layer.training)
+
+    @property
+    def qnode(self) -> qml.QNode:
+        return self.circuit.qnode
+
+    @property
+    def qnode_weights(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name) for name in self.weight_shapes}
+
+    @property
+    def path(self) -> str | None:
+        """How the last call ran: "fast" or "pennylane". None before the first call."""
+        return self.circuit.path
+
+    @property
+    def reason(self) -> str:
+        """Why the last call took that path."""
+        return self.circuit.reason
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        columns, layout = self.columns(inputs)
+        if columns.dtype != inputs.dtype and inputs.is_floating_point() and not columns.is_complex():
+            columns = columns.to(inputs.dtype)
+        return layout.arrange(columns, inputs.shape[:-1])
+
+    def columns(self, inputs: Tensor) -> tuple[Tensor, Layout]:
+        """The results as (samples, columns), whatever the shape of the inputs and of the measurements."""
+        if self.hardware is not None:
+            return self.hardware.run(self.circuit, *self.arguments(inputs))
+        return self.circuit.run(*self.arguments(inputs))
+
+    @torch.no_grad()
+    def state(self, inputs: Tensor) -> Tensor:
+        """The final states, (..., 2**wires), with the first wire most significant. They carry no gradient."""
+        if self.hardware is not None and self.hardware.depolarising:
+            raise ValueError("A circuit with depolarising noise has no state vector.")
+        states, _ = self.circuit.edited(state=True).run(*self.arguments(inputs))
+        return states.reshape(*inputs.shape[:-1], states.shape[1])
+
+    def arguments(self, inputs: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The inputs as (samples, features) and the weights, in the precision that the circuit runs in."""
+        if not isinstance(inputs, Tensor):
+            raise TypeError(f"The inputs must be a torch tensor, not {type(inputs).__name__}.")
+        if inputs.is_complex():
+            raise TypeError("The inputs must be real. Build complex amplitudes inside the circuit.")
+        rows = inputs
+        if rows.ndim != 2:
+            rows = rows.reshape(math.prod(rows.shape[:-1]), rows.shape[-1] if rows.ndim else 1)
+        if rows.dtype not in (torch.float32, torch.float64):
+            rows = rows.float()
+        return rows, {name: getattr(self, name).to(rows) for name in self.weight_shapes}
+
+    def extra_repr(self) -> str:
+        return f"{getattr(self.qnode.func, '__name__', 'circuit')}, path={self.path}"
+
+
+def initial_weight(init_method: InitMethod, name: str, shape: tuple[int, ...]) -> Tensor:
+    method: Any = init_method
+    if isinstance(method, Mapping):
+        if name not in method:
+            raise ValueError(f"init_method has no entry for the weight {name!r}.")
+        method = method[name]
+    if isinstance(method, Tensor):
+        if method.shape != shape:
+            raise ValueError(f"The tensor given for {name!r} has shape {tuple(method.shape)}, not {shape}.")
+        return method.detach().clone()
+    empty = torch.empty(shape or (1,))
+    return (nn.init.uniform_(empty, b=2 * math.pi) if method is None else method(empty)).reshape(shape)
+
+
+def _check_signature(qnode: qml.QNode, weight_names: set[str]) -> None:
+    if not isinstance(qnode, qml.QNode):
+        raise TypeError(f"Expected a QNode, not {type(qnode).__name__}. Decorate it with @qml.qnode(device).")
+    if qnode.interface not in ("auto", "torch"):
+        raise ValueError(f"The QNode's interface must be 'torch' or 'auto', not {qnode.interface!r}.")
+    parameters = inspect.signature(qnode.func).parameters
+    kinds = {parameter.kind for parameter in parameters.values()}
+    if "inputs" not in parameters:
+        raise TypeError("The circuit must take its data in an argument named 'inputs'.")
+    if "inputs" in weight_names:
+        raise ValueError("'inputs' is the data, so it has no place in weight_shapes.")
+    if inspect.Parameter.VAR_POSITIONAL in kinds:
+        raise TypeError("The circuit can't take *args, because weights are passed by name.")
+    try:
+        inspect.signature(qnode.func).bind(inputs=None, **dict.fromkeys(weight_names))
+    except TypeError as error:
+        raise ValueError(f"weight_shapes does not match the circuit's arguments: {error}.") from None
