@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qfusion.stats import layout as layouts
 from qfusion.stats.jackknife import METRICS, SMALLEST_PROBABILITY, leave_one_out
-from qfusion.stats.layout import Layout
+from qfusion.stats.layout import Layout, read_folds, read_layout, splits_a_group
 from qfusion.stats.predictions import encode, find_classes, paired_scores, read_arm
+from qfusion.stats.strata import check_strata, find_strata, positive_class, why_no_verdict
 from qfusion.stats.uncertainty import (
     Spread,
     Uncertainty,
     case_degrees_of_freedom,
     effective_cases,
+    fold_variance,
     satterthwaite,
     variance_components,
 )
@@ -28,9 +29,9 @@ DESIGNS = {
     "independent": "seeds and data sets from the same source",
 }
 # Where splits overlap, a case moves the result once as a test case and again as a training case. One data
-# set cannot measure the second effect, so it is taken to be as large as the first.
-REUSE = {"fixed": 1.0, "cross_validation": 2.0, "repeated_splits": 2.0, "independent": 1.0}
-FEWEST_UNITS = 10
+# set cannot measure the second effect, so the case variance is multiplied. In simulation a factor of 2 was
+# enough for linear models and nearest neighbours, but fully grown trees needed 2.5.
+REUSE = {"fixed": 1.0, "cross_validation": 2.5, "repeated_splits": 2.5, "independent": 1.0}
 CALIBRATED_SEEDS = 5
 
 
@@ -87,13 +88,13 @@ def compare(
     _check_choice("metric", metric, METRICS)
     _check_choice("design", design, DESIGNS)
     arms = [read_arm(a, "a"), read_arm(b, "b")]
-    layout = _read_layout(design, y, arms, groups=groups, folds=folds, cases=cases)
-    names = find_classes(layout.label, [*arms[0], *arms[1]], classes)
+    layout = read_layout(design, y, arms, groups=groups, folds=folds, cases=cases)
+    names = find_classes(layout.label, arms, classes)
     truth = encode(layout.label, names)
-    target = _positive_class(metric, positive, names)
+    target = positive_class(metric, positive, names)
     noun = "cases" if groups is None else "groups"
-    strata = _strata(metric, truth, target, names)
-    _check_strata(strata, layout, metric, noun)
+    strata = find_strata(metric, truth, target, names)
+    check_strata(strata, layout, metric, noun)
 
     kind = METRICS[metric]
     if kind.needs_probabilities and any(arm[0].ndim == 1 for arm in arms):
@@ -115,11 +116,11 @@ def compare(
     parts = [(over_seeds, max(seeds - 1.0, 1.0)), (variance - over_seeds, case_degrees_of_freedom(influence))]
     notes = []
     if folds is not None:
-        partitions = _read_folds(folds, seeds, len(truth))
-        if any(_splits_a_group(fold, layout.unit) for fold in partitions):
+        partitions = read_folds(folds, seeds, len(truth))
+        if any(splits_a_group(fold, layout.unit) for fold in partitions):
             notes.append("some groups lie in several folds, so the scores do not hold for new groups")
         else:
-            parts += _fold_variance(partitions, layout.unit, influence / seeds, variance)
+            parts += fold_variance(partitions, layout.unit, influence / seeds, variance)
     if len(absent := np.setdiff1d(names, layout.label)):
         notes.append(f"no test case has the class {' or '.join(map(repr, absent.tolist()[:5]))}")
     if metric == "log_loss" and _is_clipped(truth, arms, layout):
@@ -142,7 +143,7 @@ def compare(
         spread=spread if seeds > 1 else None,
         span=kind.span,
         margin=margin,
-        reason=_why_no_verdict(seeds, strata, layout.unit, noun),
+        reason=why_no_verdict(seeds, strata, layout.unit, noun),
         notes=notes,
         metric=kind.title if target is None else f"{kind.title} for class {names[target]}",
         in_percent=kind.in_percent,
@@ -169,8 +170,8 @@ def compare_scores(
     """Compare two methods from one score a seed, such as an RMSE, where every seed has other test cases.
 
     ``independent`` gives the paired t interval. ``repeated_splits`` needs ``test_fraction``, f, and uses
-    var(differences) × (1/S + 2f/(1 − f)): Nadeau and Bengio's correction, with the overlap counted twice
-    as in `compare`. Scores from one shared test set are refused, since they hide the spread over cases.
+    Nadeau and Bengio's variance for overlapping splits, var(differences) × (1/S + f/(1 − f)).
+    Scores from one shared test set are refused, since they hide the spread over cases.
 
     If the scores are accuracies, give ``test_cases``, the size of one test set. The interval then keeps the
     width that so many cases leave open, even if the differences never vary. ``metric`` is only a name.
@@ -191,7 +192,7 @@ def compare_scores(
     if design == "repeated_splits":
         if test_fraction is None or not 0 < test_fraction < 1:
             raise ValueError("Repeated splits need test_fraction, the share held out, between 0 and 1.")
-        overlap = REUSE[design] * test_fraction / (1 - test_fraction)
+        overlap = test_fraction / (1 - test_fraction)
         test_sets = (1 - (1 - test_fraction) ** seeds) / test_fraction  # worth of distinct cases
     elif test_fraction is not None:
         raise ValueError("test_fraction belongs to design='repeated_splits'.")
@@ -263,73 +264,6 @@ def _check_choice(option: str, value: str, choices: Iterable[str]) -> None:
         raise ValueError(f"Unknown {option} {value!r}. Choose from {', '.join(choices)}.")
 
 
-def _read_layout(
-    design: str, y: Any, arms: list[list[NDArray[Any]]], *, groups: Any, folds: Any, cases: Any
-) -> Layout:
-    seeds = len(arms[0])
-    if len(arms[1]) != seeds:
-        raise ValueError(
-            f"a has {seeds} seeds and b has {len(arms[1])}. Seeds are paired and none is dropped silently. "
-            "Repeat the row of a method that has no randomness."
-        )
-    if folds is not None and design != "cross_validation":
-        raise ValueError("folds belongs to design='cross_validation'.")
-    if cases is not None and design != "repeated_splits":
-        raise ValueError("cases belongs to design='repeated_splits'.")
-    if design == "repeated_splits":
-        layout = layouts.overlapping_cases(y, groups, cases, seeds)
-    elif design == "independent":
-        layout = layouts.separate_cases(y, groups, seeds)
-    else:
-        layout = layouts.shared_cases(y, groups, seeds)
-    for name, arm in zip("ab", arms, strict=True):
-        for seed, (row, tested) in enumerate(zip(arm, layout.tested, strict=True)):
-            if len(row) != len(tested):
-                raise ValueError(f"{name}[{seed}] has {len(row)} predictions but y has {len(tested)} cases.")
-    return layout
-
-
-def _positive_class(metric: str, positive: Any, names: NDArray[Any]) -> int | None:
-    if METRICS[metric].reads not in ("positive", "negative"):
-        return None
-    # No default: in BreastMNIST the malignant class is 0.
-    if positive not in names.tolist():
-        raise ValueError(
-            f"{metric} needs positive= to be one of the classes {names.tolist()}, not {positive!r}."
-        )
-    return int(names.tolist().index(positive))
-
-
-def _strata(
-    metric: str, truth: NDArray[np.intp], target: int | None, names: NDArray[Any]
-) -> dict[str, NDArray[np.bool_]]:
-    """The sets of cases that weigh equally in the metric, keyed by the words that describe them."""
-    match METRICS[metric].reads:
-        case "positive":
-            return {f" of class {names[target]}": truth == target}
-        case "negative":
-            return {f" outside class {names[target]}": truth != target}
-        case "each":
-            if len(present := np.unique(truth)) < 2:
-                raise ValueError(
-                    f"{metric} needs two classes, but every test case is of class {names[truth[0]]}."
-                )
-            return {f" of class {names[k]}": truth == k for k in present}
-    return {"": np.ones(len(truth), dtype=bool)}
-
-
-def _check_strata(strata: dict[str, NDArray[np.bool_]], layout: Layout, metric: str, noun: str) -> None:
-    """The metric must stay defined in every test set when any one unit is left out."""
-    for tested in {id(tested): tested for tested in layout.tested}.values():
-        for words, stratum in strata.items():
-            units = layout.unit[tested[stratum[tested]]]
-            if len(units) == 0 or units.min() == units.max():
-                raise ValueError(
-                    f"An interval for {metric} needs at least two {noun}{words} in each test set, "
-                    f"but there is {'only one' if len(units) else 'none'}."
-                )
-
-
 def _jackknife(
     metric: str, truth: NDArray[np.intp], target: int | None, arms: list[list[NDArray[Any]]], layout: Layout
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
@@ -347,35 +281,6 @@ def _jackknife(
         influence[units] += deviation
         own += float(deviation @ deviation)
     return scores, influence, own
-
-
-def _read_folds(folds: Any, seeds: int, cases: int) -> list[NDArray[np.intp]]:
-    rows = layouts.one_or_more_rows(folds, "folds")
-    if len(rows) not in (1, seeds) or any(len(row) != cases for row in rows):
-        raise ValueError(f"folds must have shape ({cases},) or ({seeds}, {cases}).")
-    partitions = [np.unique(row, return_inverse=True)[1] for row in rows]
-    if any(fold.max() == 0 for fold in partitions):
-        raise ValueError("Cross-validation needs at least two folds. For one split, use design='fixed'.")
-    return partitions
-
-
-def _splits_a_group(fold: NDArray[np.intp], unit: NDArray[np.intp]) -> bool:
-    return len(np.unique(unit * len(fold) + fold)) > unit.max() + 1
-
-
-def _fold_variance(
-    partitions: list[NDArray[np.intp]],
-    unit: NDArray[np.intp],
-    influence: NDArray[np.float64],
-    explained: float,
-) -> list[tuple[float, float]]:
-    """Spread between folds beyond what is ``explained``. Seeds show it only if they draw their own folds."""
-    fold = partitions[0]
-    if not all(np.array_equal(fold, other) for other in partitions):
-        return []
-    fold_of_unit = fold[np.unique(unit, return_index=True)[1]]
-    totals = np.bincount(fold_of_unit, influence)
-    return [(max(len(totals) * float(np.var(totals, ddof=1)) - explained, 0.0), len(totals) - 1.0)]
 
 
 def _is_clipped(truth: NDArray[np.intp], arms: list[list[NDArray[Any]]], layout: Layout) -> bool:
@@ -396,15 +301,3 @@ def _error_rates(
             wrong[tested] += row != truth[tested]
             made[tested] += 1
     return wrong / made
-
-
-def _why_no_verdict(
-    seeds: int, strata: dict[str, NDArray[np.bool_]], unit: NDArray[np.intp], noun: str
-) -> str | None:
-    if seeds == 1:
-        return "one seed cannot show how much training varies"
-    # Among many classes a rare one weighs little, and the floor under the interval allows for it.
-    for words, stratum in (strata if len(strata) <= 2 else {"": np.ones(len(unit), dtype=bool)}).items():
-        if (count := np.count_nonzero(np.bincount(unit[stratum]))) < FEWEST_UNITS:
-            return f"{count} {noun}{words} are too few (at least {FEWEST_UNITS} are needed)"
-    return None

@@ -18,7 +18,50 @@ class Layout:
     tested: list[NDArray[np.intp]]  # for each seed, the cases it predicted, in order
 
 
-def shared_cases(y: Any, groups: Any, seeds: int) -> Layout:
+def read_layout(
+    design: str, y: Any, arms: list[list[NDArray[Any]]], *, groups: Any, folds: Any, cases: Any
+) -> Layout:
+    """The layout of a design, checked against the shapes of both arms' predictions."""
+    seeds = len(arms[0])
+    if len(arms[1]) != seeds:
+        raise ValueError(
+            f"a has {seeds} seeds and b has {len(arms[1])}. Seeds are paired and none is dropped silently. "
+            "Repeat the row of a method that has no randomness."
+        )
+    if folds is not None and design != "cross_validation":
+        raise ValueError("folds belongs to design='cross_validation'.")
+    if cases is not None and design != "repeated_splits":
+        raise ValueError("cases belongs to design='repeated_splits'.")
+    if design == "repeated_splits":
+        layout = _overlapping_cases(y, groups, cases, seeds)
+    elif design == "independent":
+        layout = _separate_cases(y, groups, seeds)
+    else:
+        layout = _shared_cases(y, groups, seeds)
+    for name, arm in zip("ab", arms, strict=True):
+        for seed, (row, tested) in enumerate(zip(arm, layout.tested, strict=True)):
+            if len(row) != len(tested):
+                raise ValueError(f"{name}[{seed}] has {len(row)} predictions but y has {len(tested)} cases.")
+    return layout
+
+
+def read_folds(folds: Any, seeds: int, cases: int) -> list[NDArray[np.intp]]:
+    """The fold of each case, numbered from 0: one row, or one for each seed."""
+    rows = _one_or_more_rows(folds, "folds")
+    if len(rows) not in (1, seeds) or any(len(row) != cases for row in rows):
+        raise ValueError(f"folds must have shape ({cases},) or ({seeds}, {cases}).")
+    partitions = [np.unique(row, return_inverse=True)[1] for row in rows]
+    if any(fold.max() == 0 for fold in partitions):
+        raise ValueError("Cross-validation needs at least two folds. For one split, use design='fixed'.")
+    return partitions
+
+
+def splits_a_group(fold: NDArray[np.intp], unit: NDArray[np.intp]) -> bool:
+    """Whether some group lies in more than one fold."""
+    return len(np.unique(unit * len(fold) + fold)) > unit.max() + 1
+
+
+def _shared_cases(y: Any, groups: Any, seeds: int) -> Layout:
     """Every seed predicts the same cases: a fixed test set, or cross-validation."""
     label = _same_for_all_seeds(y, "y")
     cases = np.arange(len(label))
@@ -30,28 +73,28 @@ def shared_cases(y: Any, groups: Any, seeds: int) -> Layout:
     return Layout(label, _number(group), [cases] * seeds)
 
 
-def separate_cases(y: Any, groups: Any, seeds: int) -> Layout:
+def _separate_cases(y: Any, groups: Any, seeds: int) -> Layout:
     """Every seed has a data set of its own, so equal group names in two seeds are different groups."""
-    labels = read_rows(y, "y", seeds)
+    labels = _read_rows(y, "y", seeds)
     sizes = [len(row) for row in labels]
     unit = np.arange(sum(sizes))
     tested = np.split(unit, np.cumsum(sizes)[:-1])
     if groups is not None:
-        rows = read_rows(groups, "groups", seeds, sizes)
+        rows = _read_rows(groups, "groups", seeds, sizes)
         unit = _number(np.concatenate([_number(row) * seeds + seed for seed, row in enumerate(rows)]))
     return Layout(np.concatenate(labels), unit, tested)
 
 
-def overlapping_cases(y: Any, groups: Any, cases: Any, seeds: int) -> Layout:
+def _overlapping_cases(y: Any, groups: Any, cases: Any, seeds: int) -> Layout:
     """Every seed draws its test set from one data set, and ``cases`` tells where they overlap."""
     if cases is None:
         raise ValueError(
             "Repeated splits need cases=, the identifiers of each seed's test cases, to see where test sets "
             "overlap. With scores alone, use compare_scores(design='repeated_splits')."
         )
-    labels = read_rows(y, "y", seeds)
+    labels = _read_rows(y, "y", seeds)
     sizes = [len(row) for row in labels]
-    names = np.concatenate(read_rows(cases, "cases", seeds, sizes))
+    names = np.concatenate(_read_rows(cases, "cases", seeds, sizes))
     _, first, case = np.unique(names, return_index=True, return_inverse=True)
     tested = np.split(case, np.cumsum(sizes)[:-1])
     if any(len(np.unique(row)) < len(row) for row in tested):
@@ -73,10 +116,10 @@ def overlapping_cases(y: Any, groups: Any, cases: Any, seeds: int) -> Layout:
     label = of_each_case(labels, "label")
     if groups is None:
         return Layout(label, np.arange(len(label)), tested)
-    return Layout(label, _number(of_each_case(read_rows(groups, "groups", seeds, sizes), "group")), tested)
+    return Layout(label, _number(of_each_case(_read_rows(groups, "groups", seeds, sizes), "group")), tested)
 
 
-def read_rows(values: Any, name: str, seeds: int, sizes: list[int] | None = None) -> list[NDArray[Any]]:
+def _read_rows(values: Any, name: str, seeds: int, sizes: list[int] | None = None) -> list[NDArray[Any]]:
     """A row of labels or identifiers for each seed, checked against the number of seeds and of cases."""
     rows = [as_names(row, name) for row in by_seed(values, name)]
     if len(rows) != seeds:
@@ -86,14 +129,14 @@ def read_rows(values: Any, name: str, seeds: int, sizes: list[int] | None = None
     return rows
 
 
-def one_or_more_rows(values: Any, name: str) -> list[NDArray[Any]]:
+def _one_or_more_rows(values: Any, name: str) -> list[NDArray[Any]]:
     """Labels or identifiers given either once for all seeds or once for each."""
     nested = np.ndim(values[:1] if isinstance(values, list | tuple) else values) > 1
     return [as_names(row, name) for row in (by_seed(values, name) if nested else [values])]
 
 
 def _same_for_all_seeds(values: Any, name: str) -> NDArray[Any]:
-    first, *others = one_or_more_rows(values, name)
+    first, *others = _one_or_more_rows(values, name)
     if not all(np.array_equal(first, row) for row in others):
         raise ValueError(
             f"{name} must have shape (cases,), since in this design all seeds share their test cases. "

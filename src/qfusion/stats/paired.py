@@ -93,7 +93,7 @@ def wilcoxon_p(a: ArrayLike, b: ArrayLike, *, alternative: str = "two-sided") ->
 
 
 def smallest_p(pairs: int, *, alternative: str = "two-sided") -> float:
-    """The smallest p that a signed-rank test can give: 2⁻ⁿ when all n pairs agree, twice that if two-sided."""
+    """The smallest p of a signed-rank test: 2⁻ⁿ when all n pairs agree, and twice that if two-sided."""
     _check_alternative(alternative)
     if pairs < 0 or pairs != int(pairs):
         raise ValueError(f"pairs must be a whole number of at least 0, not {pairs}.")

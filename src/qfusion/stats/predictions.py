@@ -69,8 +69,9 @@ def _as_probabilities(values: ArrayLike, name: str) -> NDArray[Any]:
     return array
 
 
-def find_classes(y: NDArray[Any], rows: list[NDArray[Any]], classes: ArrayLike | None) -> NDArray[Any]:
+def find_classes(y: NDArray[Any], arms: list[list[NDArray[Any]]], classes: ArrayLike | None) -> NDArray[Any]:
     """Every class, in the order of the probability columns if there are any."""
+    rows = [row for arm in arms for row in arm]
     labels = [row for row in rows if row.ndim == 1]
     widths = {row.shape[1] for row in rows if row.ndim == 2}
     if any(row.dtype.kind != y.dtype.kind for row in labels):
@@ -78,8 +79,11 @@ def find_classes(y: NDArray[Any], rows: list[NDArray[Any]], classes: ArrayLike |
     if len(widths) > 1:
         raise ValueError(f"The probabilities differ in their number of classes: {sorted(widths)}.")
     seen = np.unique(np.concatenate([y, *labels]))
-    if len(seen) > len(present := np.unique(y)) and not all(np.isin(row, present).any() for row in labels):
-        raise ValueError("In some seed no prediction is a label found in y. Are the two coded differently?")
+    if classes is None and any(_looks_recoded(y, arm) for arm in arms if arm[0].ndim == 1):
+        raise ValueError(
+            f"The predictions and y seem to be coded differently: together they hold {seen.tolist()[:10]}. "
+            "If they are not, list every class in classes=."
+        )
 
     width = widths.pop() if widths else None
     if classes is None:
@@ -97,6 +101,12 @@ def find_classes(y: NDArray[Any], rows: list[NDArray[Any]], classes: ArrayLike |
     if unknown := set(seen.tolist()) - set(named.tolist()):
         raise ValueError(f"These labels occur but are not in classes: {sorted(unknown)}.")
     return named
+
+
+def _looks_recoded(y: NDArray[Any], arm: list[NDArray[Any]]) -> bool:
+    """No label in common, or as many labels but other ones, such as 0 and 1 against 1 and 2."""
+    actual, called = set(np.unique(y).tolist()), set(np.unique(np.concatenate(arm)).tolist())
+    return actual.isdisjoint(called) or (len(actual) == len(called) and actual != called)
 
 
 def encode(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:

@@ -91,6 +91,21 @@ def case_degrees_of_freedom(influence: NDArray[np.float64]) -> float:
     return min(units - 1.0, 2 * units / (kurtosis - (units - 3) / (units - 1)))
 
 
+def fold_variance(
+    partitions: list[NDArray[np.intp]],
+    unit: NDArray[np.intp],
+    influence: NDArray[np.float64],
+    explained: float,
+) -> list[tuple[float, float]]:
+    """Spread between folds beyond what is ``explained``. Seeds show it only if they draw their own folds."""
+    fold = partitions[0]
+    if not all(np.array_equal(fold, other) for other in partitions):
+        return []
+    fold_of_unit = fold[np.unique(unit, return_index=True)[1]]
+    totals = np.bincount(fold_of_unit, influence)
+    return [(max(len(totals) * float(np.var(totals, ddof=1)) - explained, 0.0), len(totals) - 1.0)]
+
+
 def satterthwaite(*parts: tuple[float, float]) -> tuple[float, float]:
     """Standard error and degrees of freedom of a sum of (variance, degrees of freedom) parts.
 

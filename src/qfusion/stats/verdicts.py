@@ -69,11 +69,11 @@ class Comparison:
             whose = "its" if self.verdict == "better" else "any"
             bound = max(self.high, 10**-decimals / scale)  # never "below 0.0"
             finding += f", and {whose} gain is below {number(bound)}{points}"
+        interval = f"95% interval {number(self.low, '+')} to {number(self.high, '+')}"
         return (
             f"In {self.metric}, {name_a} scored {number(self.score_a)}{percent} and {name_b} "
             f"{number(self.score_b)}{percent}, a gain of {number(self.difference, '+')}{points} "
-            f"(95% interval {number(self.low, '+')} to {number(self.high, '+')} over {self.generalises_over}; "
-            f"{p}; {sizes}): {finding}{''.join(f'; {note}' for note in self.notes)}."
+            f"({interval} over {self.generalises_over}; {p}; {sizes}): {'; '.join([finding, *self.notes])}."
         )
 
     def __str__(self) -> str:
