@@ -28,10 +28,8 @@ device: str = "cpu"  # or cuda
 threads: int = 1
 
 # %%
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import pennylane as qml
 import torch
 from IPython.display import display
 
@@ -73,17 +71,16 @@ show_images(examples, data.classes)
 
 # %%
 from qfusion.circuits.multicircuit import WEIGHT_SHAPE, amplitude_circuit, angle_circuit
+from qfusion.report.figures import show_circuit
 
-qml.draw_mpl(amplitude_circuit)(np.ones(16), np.zeros(WEIGHT_SHAPE))
-plt.show()
+show_circuit(amplitude_circuit, np.ones(16), np.zeros(WEIGHT_SHAPE))
 
 # %% [markdown]
 # The second turns 4 numbers into rotation angles, entangles its qubits in a ring, and reads out 6 values: Z
 # on every qubit, and X on the first two.
 
 # %%
-qml.draw_mpl(angle_circuit)(np.ones(4), np.zeros(WEIGHT_SHAPE))
-plt.show()
+show_circuit(angle_circuit, np.ones(4), np.zeros(WEIGHT_SHAPE))
 
 # %% [markdown]
 # ## The model

@@ -33,10 +33,8 @@ device: str = "cpu"  # or cuda
 threads: int = 1
 
 # %%
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import pennylane as qml
 
 from qfusion.data.bundled import NAMES, load_bundled
 from qfusion.models.hardware import use_hardware
@@ -71,9 +69,9 @@ pd.DataFrame([map(len, split) for split in splits], columns=splits[0]._fields).r
 
 # %%
 from qfusion.circuits.multiview import QUBITS, WEIGHT_SHAPE, view_circuit
+from qfusion.report.figures import show_circuit
 
-qml.draw_mpl(view_circuit)(np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:1])
-plt.show()
+show_circuit(view_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:1])
 
 # %% [markdown]
 # ## The models

@@ -1,6 +1,6 @@
 """Pictures that the notebooks and the chapters share. Each function shows one figure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from textwrap import fill
 
 import matplotlib.pyplot as plt
@@ -23,6 +23,16 @@ def show_images(images: np.ndarray, row_names: Sequence[str], captions: np.ndarr
     for axis, name in zip(axes[:, 0], row_names, strict=True):
         axis.set_ylabel(fill(name, 12), rotation=0, ha="right", va="center")
     plt.show()
+
+
+def show_circuit(circuit: Callable, *arguments: np.ndarray) -> None:
+    """PennyLane's drawing of a circuit."""
+    import pennylane as qml  # Slow to import, and most pages draw no circuit.
+
+    # The drawing lays itself out, and warns if Matplotlib is asked to.
+    with plt.rc_context({"figure.constrained_layout.use": False, "figure.dpi": 50}):
+        qml.draw_mpl(circuit, fontsize=20)(*arguments)
+        plt.show()
 
 
 def show_learning_curves(history: pd.DataFrame, best_epoch: int) -> None:
