@@ -12,7 +12,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(run.run)
+app.command(cls=run.RunCommand)(run.run)
 app.command()(run.status)
 app.command()(book.book)
 app.command()(claims.claims)
