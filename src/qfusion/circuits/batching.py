@@ -15,9 +15,7 @@ import torch
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
-from qfusion.circuits.tapes import record
-
-Weights = dict[str, Tensor]
+from qfusion.circuits.tapes import Weights, record
 
 
 class Convention(NamedTuple):
@@ -89,7 +87,7 @@ def find_convention(qnode: qml.QNode, rows: Tensor, weights: Weights) -> Convent
 def _attempt(qnode: qml.QNode, inputs: Tensor, weights: Weights) -> QuantumScript | Exception:
     try:
         with random_streams_restored():
-            tape = record(qnode, inputs.clone(), {name: w.clone() for name, w in weights.items()}).tape
+            tape = record(qnode, inputs, weights).tape
         tape.batch_size  # noqa: B018  # PennyLane checks the parameters' shapes only when asked for this
     except Exception as error:  # the wrong convention can fail in any way
         return error
@@ -107,9 +105,10 @@ def _rows_interact(qnode: qml.QNode, rows: Tensor, weights: Weights, shape: tupl
         if isinstance(batch, Exception) or isinstance(alone, Exception):
             return False
         if not _same(alone, batch, row):
-            # A circuit that differs from itself is random, and the comparison says nothing.
-            again = _attempt(qnode, rows[row].reshape(shape), weights)
-            return not isinstance(again, Exception) and _same(alone, again, 0)
+            # If the circuit is random, the difference says nothing.
+            streams = random_streams()
+            again, _ = record(qnode, rows[row].reshape(shape), weights)
+            return random_streams() == streams and _same(alone, again, 0)
     return False
 
 
@@ -118,7 +117,7 @@ def _same(alone: QuantumScript, batch: QuantumScript, row: int) -> bool:
         return False
     parameters = [tape.get_parameters(trainable_only=False) for tape in (alone, batch)]
     for one, many in zip(*parameters, strict=True):
-        if isinstance(one, Tensor) or np.isscalar(one) or isinstance(one, np.ndarray):
+        if isinstance(one, Tensor | np.ndarray | float):
             one, many = qml.math.toarray(one), qml.math.toarray(many)
             many = many if np.size(many) == np.size(one) else many[row]
             if np.size(many) != np.size(one):

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.circuits.circuit import Circuit
+from qfusion.circuits.edits import split_entanglers
 from qfusion.circuits.hardware import Hardware
 from qfusion.circuits.layer import CircuitLayer, initial_weight
 from qfusion.circuits.stand_ins import ClassicalLayer, ConstantLayer
-from qfusion.circuits.tapes import split_entanglers
 
 
 def _copy(layer: CircuitLayer) -> CircuitLayer:

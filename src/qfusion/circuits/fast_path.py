@@ -10,7 +10,7 @@ from torch import Tensor
 from qfusion.circuits import kernel
 from qfusion.circuits.compiler import Compiled
 from qfusion.circuits.program import ROW, SHARED
-from qfusion.circuits.tracing import Value, require_replayable
+from qfusion.circuits.tracing import Value
 
 Reference = Callable[[Tensor, dict[str, Tensor]], Tensor]
 
@@ -50,8 +50,6 @@ class FastPath:
         self.sample, self.weights = sample, weights
         self._row_sources, self._shared_sources = list(compiled.sources[True]), list(compiled.sources[False])
         calls = _calls_behind(self._row_sources + self._shared_sources)
-        for call in calls:
-            require_replayable(call)
         self._row_calls = [call for call in calls if call.per_row]
         self._shared_calls = [call for call in calls if not call.per_row]
 
@@ -62,7 +60,7 @@ class FastPath:
         return _Simulate.apply(self, row_table, shared_table, rows, *weights.values())
 
     def _tables(self, rows: Tensor, weights: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """Replay the torch calls that are more than picking, scaling and shifting. Most circuits have none."""
+        """Replay the torch calls that do more than pick, scale and shift. Most circuits have none."""
         known = {value: weights[name] for name, value in self.weights.items()}
         for call in self._shared_calls:
             known[call] = call.compute(known.__getitem__)
@@ -109,7 +107,7 @@ class _Simulate(torch.autograd.Function):
         return torch.from_numpy(outputs)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         path, (row_table, shared_table, *arguments) = ctx.path, ctx.saved_tensors
         if torch.is_grad_enabled() or path.noisy:  # the first means create_graph=True
             return None, None, None, *_reference_gradients(path, arguments, upstream)

@@ -9,10 +9,10 @@ from pennylane.measurements import ExpectationMP, ProbabilityMP
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
-from qfusion.circuits.batching import Weights
 from qfusion.circuits.circuit import Circuit
 from qfusion.circuits.layout import Layout
-from qfusion.circuits.tapes import pauli_words
+from qfusion.circuits.pennylane_path import is_ideal
+from qfusion.circuits.tapes import Weights, pauli_words
 from qfusion.circuits.tracing import UnsupportedError
 
 
@@ -70,7 +70,7 @@ class Hardware:
     generator: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def run(self, circuit: Circuit, rows: Tensor, weights: Weights) -> tuple[Tensor, Layout]:
-        if circuit.qnode.shots or not circuit.has_ideal_device():
+        if circuit.qnode.shots or not is_ideal(circuit.qnode.device):
             raise ValueError("Shots and noise are added to an ideal circuit, and this QNode has its own.")
         with torch.no_grad():
             tape = circuit.sample_tape(rows, weights)

@@ -6,6 +6,8 @@ order of sums, so results repeat exactly.
 """
 
 import math
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,9 +20,16 @@ Array = np.ndarray
 Vector = Any  # `Lanes`, which exists in compiled code only
 Quaternion = tuple[Vector, Vector, Vector, Vector]
 
-# Numba caches beside this file, or in the user's cache folder if the installation is read-only.
-_entry = njit(cache=True, nogil=True, error_model="numpy")
 _helper = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def _entry(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile once for all runs: numba caches beside this file, or else in the user's cache folder."""
+    try:
+        return njit(cache=True, nogil=True, error_model="numpy")(function)
+    except RuntimeError:
+        warnings.warn("No folder can hold the compiled kernel: set NUMBA_CACHE_DIR.", stacklevel=1)
+        return njit(nogil=True, error_model="numpy")(function)
 
 
 @_helper

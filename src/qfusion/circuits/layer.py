@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.circuits.circuit import Circuit
+from qfusion.circuits.edits import Edits
 from qfusion.circuits.hardware import Hardware
 from qfusion.circuits.layout import Layout
 
@@ -46,7 +47,7 @@ class CircuitLayer(nn.Module):
         # A QNode keeps the tensors of its last call, and those can't be deep-copied.
         qnode = copy.copy(qnode)
         qnode._tape = qnode._qfunc_output = None
-        self.circuit = Circuit(qnode)
+        self.circuit = Circuit(qnode, Edits())
         self.hardware: Hardware | None = None
         self.init_method = init_method
         for name, shape in self.weight_shapes.items():
@@ -82,6 +83,8 @@ class CircuitLayer(nn.Module):
         return self.circuit.reason
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if torch.compiler.is_compiling():  # torch.compile can't follow the tracer, nor improve on the kernel
+            return torch.compiler.disable(self.forward)(inputs)
         columns, layout = self.columns(inputs)
         if columns.dtype != inputs.dtype and inputs.is_floating_point() and not columns.is_complex():
             columns = columns.to(inputs.dtype)

@@ -1,6 +1,7 @@
 """The shape that TorchLayer gives to a circuit's results."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pennylane.measurements import MeasurementProcess
@@ -17,7 +18,7 @@ class Layout(NamedTuple):
     measurements: tuple[tuple[type, int], ...]  # the kind and the number of columns of each
 
     @classmethod
-    def of(cls, returned: Any, shapes: list[tuple[int, ...]]) -> "Layout":
+    def of(cls, returned: Any, shapes: Sequence[tuple[int, ...]]) -> "Layout":
         widths = [math.prod(shape) for shape in shapes]
         measurements = tuple(zip(map(type, flatten(returned)), widths, strict=True))
         if isinstance(returned, MeasurementProcess):
@@ -39,8 +40,3 @@ class Layout(NamedTuple):
             return columns.reshape(*leading, self.stacked, *self.sample_shape).movedim(-2, 0).contiguous()
         shape = (*leading, *self.sample_shape)
         return columns if columns.shape == shape else columns.reshape(shape)
-
-    def columns(self, outputs: Tensor) -> Tensor:
-        """The inverse of `arrange`."""
-        outputs = outputs.movedim(0, -2) if self.stacked else outputs
-        return outputs.reshape(-1, sum(width for _, width in self.measurements))

@@ -32,7 +32,7 @@ _CONSTANTS = (type(None), numbers.Number, str, bytes, range, slice, enum.Enum, n
 _HANDLES = (torch.dtype, torch.device, qml.wires.Wires, qml.devices.Device, qml.transforms.core.Transform)
 _OPAQUE_NAMES = {"getattr", "vars", "globals", "eval", "exec", "open", "input", "__dict__", "__import__"}
 _OPAQUE_NAMES |= {"named_parameters", "buffers", "named_buffers", "state_dict", "is_grad_enabled"}
-_OPAQUE_NAMES |= {"load", "loadtxt", "genfromtxt", "fromfile"}
+_OPAQUE_NAMES |= {"hasattr", "load", "loadtxt", "genfromtxt", "fromfile"}
 _IMPLICIT_NAMES = {"__call__", "__getitem__", "__iter__", "__next__", "__len__", "__bool__", "__float__"}
 _MOST_CHECKS = 2000
 _MISSING = object()
@@ -119,7 +119,10 @@ class OutsideState:
             self._checks.append(lambda: (value.shape, value.tobytes()) == contents)
         elif isinstance(value, dict):
             self._watch_items(lambda: [*value, *value.values()])
-        elif isinstance(value, list | tuple | set | frozenset):
+        elif isinstance(value, tuple | frozenset):
+            for item in value:
+                self._visit(item)
+        elif isinstance(value, list | set):
             self._watch_items(lambda: [*value])
         elif isinstance(value, types.FunctionType):
             self._visit_function(value)
@@ -154,16 +157,18 @@ class OutsideState:
         elif _from_library(module):
             # A decorator's closure holds the user's function and arguments among its own machinery.
             if module.startswith("pennylane") and "<locals>" in function.__code__.co_qualname:
-                self._visit([_cell_contents(cell) for cell in function.__closure__ or ()])
+                self._visit(tuple(map(_cell_contents, function.__closure__ or ())))
             self._visit(getattr(function, "__wrapped__", None))
             return
+        body = function.__code__  # IPython's autoreload swaps it
+        self._checks.append(lambda: function.__code__ is body)
         for cell in function.__closure__ or ():
             self._watch(functools.partial(_cell_contents, cell))
         self._visit((function.__defaults__, function.__kwdefaults__))
         if vars(function):
             self._holders.append((function, set()))
         global_names = set()
-        for code in _all_code(function.__code__):
+        for code in _all_code(body):
             self._names.update(code.co_names)
             for name in _OPAQUE_NAMES.intersection(code.co_names):
                 self._refuse(name)
@@ -188,7 +193,7 @@ class OutsideState:
         if isinstance(value, types.BuiltinFunctionType):
             self._visit(value.__self__)
         elif isinstance(value, torch.nn.Module) and not _from_user(module):
-            self._visit([vars(value)[group] for group in ("_parameters", "_buffers", "_modules")])
+            self._visit((value._parameters, value._buffers, value._modules))
         elif isinstance(value, types.SimpleNamespace | argparse.Namespace) or (
             _from_user(module) and (hasattr(value, "__dict__") or hasattr(value, "__slots__"))
         ):

@@ -12,7 +12,7 @@ from qfusion.circuits.layout import Layout
 class ClassicalLayer(nn.Module):
     """tanh(Ax + b), with softmax where the circuit gave probabilities.
 
-    It has a hidden tanh layer too if that brings its number of weights nearer to `size`, and is no bottleneck.
+    It gets a hidden tanh layer, never a bottleneck, if that brings its number of weights nearer to `size`.
     """
 
     def __init__(self, features: int, layout: Layout, size: int) -> None:

@@ -1,11 +1,11 @@
-"""Records a circuit as a PennyLane tape, and edits tapes."""
+"""Records a circuit as a PennyLane tape, and reads tapes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pennylane as qml
-from pennylane.operation import Operator, StatePrepBase
-from pennylane.ops.op_math import CompositeOp, SymbolicOp
+from pennylane.measurements import ProbabilityMP
+from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
@@ -13,16 +13,23 @@ from qfusion.circuits.tracing import UnsupportedError
 
 NO_EFFECT = (qml.Identity, qml.Barrier, qml.WireCut, qml.Snapshot)
 
+Weights = dict[str, Tensor]
+PauliWords = list[tuple[dict[Any, str], float]]  # each word as {wire: letter}, with its coefficient
+
 
 class Recording(NamedTuple):
     tape: QuantumScript
     returned: Any  # the measurements, nested as the circuit returned them
 
 
-def record(qnode: qml.QNode, inputs: Tensor, weights: dict[str, Tensor]) -> Recording:
-    """Run the quantum function. Unlike `QNode.construct`, leave no tensor behind to break `deepcopy`."""
+def record(qnode: qml.QNode, inputs: Tensor, weights: Weights) -> Recording:
+    """Run the quantum function on copies of the arguments, since it may edit them in place.
+
+    `QNode.construct` would leave tensors on the QNode that break `deepcopy`.
+    """
+    copies = {name: weight.clone() for name, weight in weights.items()}
     with qml.queuing.AnnotatedQueue() as queue:
-        returned = qnode.func(inputs=inputs, **weights)
+        returned = qnode.func(inputs=inputs.clone(), **copies)
     tape = QuantumScript.from_queue(queue, qnode.shots)
     if not tape.measurements or list(map(id, flatten(returned))) != list(map(id, tape.measurements)):
         raise ValueError("The circuit must return all its measurements, in the order in which it makes them.")
@@ -43,17 +50,13 @@ def all_wires(tape: QuantumScript, device: qml.devices.Device) -> qml.wires.Wire
     return qml.wires.Wires(range(count)) if set(tape.wires) == set(range(count)) else tape.wires
 
 
-def prepares_state(op: Operator) -> bool:
-    if isinstance(op, SymbolicOp):
-        return prepares_state(op.base)
-    in_templates = type(op).__module__.startswith("pennylane.templates.state_preparations")
-    return in_templates or isinstance(op, StatePrepBase)
-
-
-def _is_gate(op: Operator) -> bool:
-    if isinstance(op, SymbolicOp):
-        return _is_gate(op.base)
-    return type(op).__module__.startswith("pennylane.ops") and not isinstance(op, CompositeOp)
+def with_explicit_wires(tape: QuantumScript, device: qml.devices.Device) -> QuantumScript:
+    """Name the wires of `probs()`, so that removing gates can't change which they are."""
+    with qml.QueuingManager.stop_recording():
+        everything = qml.probs(wires=all_wires(tape, device) or None)
+    unnamed = [isinstance(m, ProbabilityMP) and not m.wires for m in tape.measurements]
+    pairs = zip(unnamed, tape.measurements, strict=True)
+    return tape.copy(measurements=[everything if replace else m for replace, m in pairs])
 
 
 def decompose(op: Operator) -> list[Operator]:
@@ -61,38 +64,13 @@ def decompose(op: Operator) -> list[Operator]:
         return op.decomposition()
 
 
-def gates(operations: Iterable[Operator], *, keep: tuple[type, ...] = ()) -> Iterator[Operator]:
-    """Open templates down to named gates. State preparations and the types in `keep` stay whole."""
-    for op in operations:
-        if _is_gate(op) or prepares_state(op) or isinstance(op, keep) or not op.has_decomposition:
-            yield op
-        else:
-            yield from gates(decompose(op), keep=keep)
+def is_unseeded(op: Operator) -> bool:
+    """Whether this is a template like `RandomLayers(seed=None)`, whose gates change at each call."""
+    inner = op.hyperparameters.get("base")
+    return op.hyperparameters.get("seed", 0) is None or (inner is not None and is_unseeded(inner))
 
 
-def _entangles(op: Operator) -> bool:
-    if prepares_state(op) or isinstance(op, (*NO_EFFECT, qml.GlobalPhase, qml.SWAP, qml.IQPEmbedding)):
-        return False
-    if isinstance(op, qml.PauliRot):
-        return len(op.hyperparameters["pauli_word"].replace("I", "")) > 1
-    return len(op.wires) > 1 and not isinstance(op, qml.operation.Channel)
-
-
-def split_entanglers(operations: Iterable[Operator]) -> tuple[list[Operator], list[Operator]]:
-    """The gates that stay, and the entangling gates. IQPEmbedding has no weights: it prepares a state."""
-    opened = list(gates(operations, keep=(qml.IQPEmbedding,)))
-    return [op for op in opened if not _entangles(op)], [op for op in opened if _entangles(op)]
-
-
-def depolarised(operations: Iterable[Operator], probability: float) -> Iterator[Operator]:
-    for op in gates(operations):
-        yield op
-        if not isinstance(op, (*NO_EFFECT, qml.GlobalPhase, qml.operation.Channel)):
-            yield from (qml.DepolarizingChannel(probability, wires=wire) for wire in op.wires)
-
-
-def pauli_words(observable: Operator) -> list[tuple[dict[Any, str], float]]:
-    """An observable as a sum of Pauli words, each {wire: letter} with its coefficient."""
+def pauli_words(observable: Operator) -> PauliWords:
     sentence = observable.pauli_rep
     if sentence is None:
         if not observable.has_matrix or len(observable.wires) > 4:

@@ -65,33 +65,54 @@ class Value:
         result = self.function(*positional, **named)
         return result if isinstance(result, Tensor) else result[self.result_index]
 
+    def is_replayable(self) -> bool:
+        """False for a call that is random, or whose shape depends on the data. `vmap` refuses both."""
+        if self._only_moves() or self._only_scales_or_shifts():
+            return True
+
+        def replay(*parents: Tensor) -> Tensor:
+            return self.compute(dict(zip(self.parents, parents, strict=True)).__getitem__)
+
+        try:
+            torch.vmap(replay)(*(torch.stack([parent.example] * 2) for parent in self.parents))
+        except (RuntimeError, TypeError, ValueError, IndexError):
+            return False
+        return True
+
     @cached_property
     def affine(self) -> Affine:
-        if self.example.is_floating_point() and len(self.parents) == 1 and not self.arguments[1]:
-            inherited = self._inherit(self.parents[0])
-            if inherited is not None:
-                return inherited
+        if self._only_moves():
+            source, *parts = self.parents[0].affine
+            # `view` may refuse these tensors, whose strides need not be those of the example.
+            with contextlib.suppress(RuntimeError):
+                return Affine(source, *map(self._call_on, parts))
+        elif self._only_scales_or_shifts():
+            source, positions, scale, offset = self.parents[0].affine
+            # One more axis, because torch would round a lone float64 to the precision of a constant vector.
+            slope = self._call_on(scale[None]) - self._call_on(torch.zeros_like(scale)[None])
+            parts = [part.reshape(self.example.shape) for part in (slope, self._call_on(offset[None]))]
+            return Affine(source, positions.broadcast_to(self.example.shape), *parts)
         positions = torch.arange(self.example.numel()).reshape(self.example.shape)
         ones = torch.ones(self.example.shape, dtype=torch.float64)
         return Affine(self, positions, ones, torch.zeros_like(ones))
 
-    def _inherit(self, parent: "Value") -> Affine | None:
-        name, comes_first = _name(self.function), self.arguments[0][0] is parent
-        source, positions, scale, offset = parent.affine
+    def _call_on(self, parent: Tensor) -> Tensor:
+        return self.compute(lambda _: parent)
 
-        def call(tensor: Tensor) -> Tensor:
-            return self.compute(lambda _: tensor)
+    def _has_one_real_parent(self) -> bool:
+        real = all(value.example.is_floating_point() for value in (self, *self.parents))
+        return real and len(self.parents) == 1 and not self.arguments[1]
 
-        if parent.example.is_complex():
-            return None
-        if name in _MOVES and comes_first and self.example.dtype == parent.example.dtype:
-            # Transposes leave strides that `view` may not accept, and the example may have had others.
-            with contextlib.suppress(RuntimeError):
-                return Affine(source, call(positions), call(scale), call(offset))
-        if name in _SHIFTS | _SCALINGS or (name in _DIVISIONS and comes_first):
-            slope = call(scale).double() - call(torch.zeros_like(scale)).double()
-            return Affine(source, positions.broadcast_to(slope.shape), slope, call(offset).double())
-        return None
+    def _only_moves(self) -> bool:
+        if _name(self.function) not in _MOVES or not self._has_one_real_parent():
+            return False
+        return self.arguments[0][0] is self.parents[0] and self.example.dtype == self.parents[0].example.dtype
+
+    def _only_scales_or_shifts(self) -> bool:
+        name = _name(self.function)
+        if name not in _SHIFTS | _SCALINGS | _DIVISIONS or not self._has_one_real_parent():
+            return False
+        return name not in _DIVISIONS or self.arguments[0][0] is self.parents[0]
 
 
 class Amplitudes(NamedTuple):
@@ -185,17 +206,8 @@ class Tracer(TorchFunctionMode):
         for index, item in enumerate(results):
             # A call such as `constant.to(inputs)` may hand back its own argument.
             if isinstance(item, Tensor) and not any(item is tensor for tensor in tensors):
-                self.values[id(item)] = Value(item, per_row, function, arguments, index)
+                value = self.values[id(item)] = Value(item, per_row, function, arguments, index)
+                if not self.obstacle and not value.is_replayable():
+                    self.read_inputs |= per_row
+                    self.note(f"the circuit calls {name}, whose course depends on the data or on chance")
         return result
-
-
-def require_replayable(value: Value) -> None:
-    """Refuse a call that is random or whose shape or course depends on the data. `vmap` detects both."""
-
-    def replay(*parents: Tensor) -> Tensor:
-        return value.compute(dict(zip(value.parents, parents, strict=True)).__getitem__)
-
-    try:
-        torch.vmap(replay)(*(torch.stack([parent.example] * 2) for parent in value.parents))
-    except (RuntimeError, TypeError, ValueError, IndexError) as error:
-        raise UnsupportedError(f"the circuit's call to {_name(value.function)} can't be batched") from error
