@@ -1,0 +1,30 @@
+title: Does the quantum part help?
+author: the qfusion contributors
+copyright: "2026"
+only_build_toc_files: true
+# `only_build_toc_files` misses hidden folders, and would execute the Python files in .venv.
+exclude_patterns: [".*", "**/.*", _build, notebooks, results, src, tests]
+
+execute:
+  timeout: 300
+  stderr_output: remove-warn
+  # Executed notebooks come from the sweep, and need data sets that the build does not have.
+  exclude_patterns: ["book/runs/*"]
+
+html:
+  home_page_in_navbar: true
+
+sphinx:
+  extra_extensions: [sphinx-mathjax-offline]
+  config:
+    # `{eval}` needs the kernel to be alive while a page is read.
+    nb_execution_mode: inline
+    nb_execution_raise_on_error: true
+    nb_execution_show_tb: true
+    nb_merge_streams: true
+    nb_render_markdown_format: myst
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_theme_options:
+      navbar_persistent: []
+      use_download_button: true

@@ -1,0 +1,34 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: Start here
+    chapters:
+      - file: book/tutorial
+  - caption: The papers
+    chapters:
+      - file: book/papers/multicircuit-fusion
+        sections:
+          - file: book/runs/multicircuit_fusion
+  - caption: Statistical validation
+    chapters:
+      - file: book/statistics/five-seeds
+      - file: book/statistics/seeds-and-cases
+      - file: book/statistics/effect-sizes
+      - file: book/statistics/many-comparisons
+      - file: book/statistics/leakage
+      - file: book/statistics/how-many-runs
+  - caption: How to
+    chapters:
+      - file: book/how-to/rerun
+      - file: book/how-to/jupyterlab
+      - file: book/how-to/compare-predictions
+      - file: book/how-to/check-a-paper
+  - caption: Reference
+    chapters:
+      - file: book/reference/evidence
+      - file: book/reference/compare
+      - file: book/reference/circuit-layer
+      - file: book/reference/speed
+      - file: book/reference/records
+      - file: book/reference/data
+      - file: book/reference/architecture

@@ -1,0 +1,37 @@
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def siblings_imported(package):
+    names = set()
+    for file in package.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{file} has a relative import"
+                names |= {f"{node.module}.{alias.name}" for alias in node.names}
+    return {name.split(".")[1] for name in names if name.startswith("qfusion.")} - {package.name}
+
+
+def test_imports_follow_the_architecture_page():
+    page = (ROOT / "book/reference/architecture.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)` \|[^|]+\|([^|]*)\|$", page, flags=re.MULTILINE)
+    allowed = {name: set(re.findall(r"\w+", imports)) for name, imports in rows}
+    packages = [file.parent for file in (ROOT / "src/qfusion").glob("*/__init__.py")]
+    assert {package.name: siblings_imported(package) for package in packages} == allowed
+
+
+def test_the_package_and_its_help_load_no_torch():
+    program = (
+        "import sys, qfusion, qfusion.cli; qfusion.compare; qfusion.load_results;"
+        "qfusion.cli.app(['--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "claims" in done.stdout
