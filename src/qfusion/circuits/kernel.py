@@ -20,7 +20,9 @@ Array = np.ndarray
 Vector = Any  # `Lanes`, which exists in compiled code only
 Quaternion = tuple[Vector, Vector, Vector, Vector]
 
-_helper = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Helpers are never called from Python, and leaving out their wrappers shortens compilation.
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_helper: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(error_model="numpy", **_NO_WRAPPERS)
 
 
 def _entry(function: Callable[..., None]) -> Callable[..., None]:
