@@ -123,6 +123,10 @@ def test_seeds_with_different_cases(run, table, design):
         run(table)
 
 
+def test_one_test_set_passed_off_as_independent_is_doubted(run, table):
+    assert "share one test set" in run(table, "--design", "independent")["sentence"]
+
+
 def test_a_predicted_class_without_cases_must_be_named(run, table):
     table.loc[0, "prediction"] = 2
     with pytest.raises(ValueError, match=r"Row 2 predicts '2'.* --absent-class"):
@@ -156,6 +160,7 @@ def test_a_predicted_class_without_cases_must_be_named(run, table):
         (lambda t: t.assign(fold=(t.case + (t.model == "twin")) % 4), "", "has fold '0' in row 2 but '1'"),
         (lambda t: t.assign(fold=t.case % 4), "--design fixed", "fold column means cross-validation"),
         (lambda t: t.assign(label=t.label.mask(t.index == 7)), "", "Row 9 has no label"),
+        (lambda t: t.assign(label="long" * 51), "", "limit of 200 characters"),
         (lambda t: t.assign(prediction=t.p_1), "", "Scores belong in"),
         (lambda t: t.assign(p_1=t.p_1.mask(t.index == 7)), "--metric auc", "Row 9 has '' in column 'p_1'"),
         (lambda t: t.assign(p_1=t.p_1 / 2), "--metric auc", "sum to"),

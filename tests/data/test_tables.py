@@ -124,7 +124,7 @@ def test_other_columns_show_which_mark_is_decimal(read):
             "No column is named 'label'. The columns are 'size', 'class'",
         ),
         ("label,label\n1,2\n", "t.csv", "Two columns are named 'label'"),
-        ("Title\nsize,label\n1,a\n1,5,b\n", "t.csv", "Row 4 has 3 cells, but the header has 2"),
+        ("Title\nsize,label\n1,a\n1,5,b\n", "t.csv", "header has 2 cells, but row 4 has 3"),
         ('size,label\n1,"a\n2,b\n3,c\n', "t.csv", "Row 2 opens a quote"),
         ("size,label\n1,é\n".encode("cp1252"), "t.csv", "not UTF-8"),
         ("size,label\n1,a\n".encode("utf-16"), "t.csv", "not UTF-8"),

@@ -1,6 +1,7 @@
 """`qfusion compare`: a verdict on two models from a table of their predictions."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -90,13 +91,14 @@ def compare(
         cases=paired.cases if paired.design == "repeated_splits" else None,
         classes=paired.classes,
     )
+    if design == "independent" and result.seeds > 1 and len({row.tobytes() for row in paired.labels}) == 1:
+        doubt = "every seed has the same labels, so if they share one test set this interval is too narrow"
+        result = replace(result, notes=(*result.notes, doubt))
     sentence = result.sentence(a, b)
     if as_json:
         fields = {name: getattr(result, name) for name in _JSON_FIELDS}
-        asked = {"a": a, "b": b, "metric": metric}
-        typer.echo(
-            json.dumps(fields | asked | {"sentence": sentence, "unused_columns": paired.unused_columns})
-        )
+        fields |= {"a": a, "b": b, "metric": metric, "sentence": sentence}
+        typer.echo(json.dumps(fields | {"unused_columns": paired.unused_columns}, indent=2))
         return
     typer.echo(f"Verdict: {result.verdict}\n{sentence}")
     if paired.unused_columns:

@@ -12,6 +12,7 @@ from qfusion.data.tables import as_categories, as_numbers, find_column, listed, 
 
 _REQUIRED = ("model", "seed", "case", "label")
 _PROBABILITY = r"(?:p|prob|proba|probability)"
+_LONGEST_CLASS_NAME = 200  # NumPy gives every cell the room of the longest
 _SUM_TOLERANCE = 0.02  # room for probabilities that were rounded when saved
 
 
@@ -58,6 +59,10 @@ def read_predictions(
     rows = _read_names(table, columns, optional=["prediction", "fold", *([] if group else ["group"])])
 
     classes = {value_key(name): name for name in [*absent_classes, *rows["label"].cat.categories]}
+    if too_long := [name for name in classes.values() if len(name) > _LONGEST_CLASS_NAME]:
+        raise ValueError(
+            f"The label {listed(too_long[:1])} is over the limit of {_LONGEST_CLASS_NAME} characters."
+        )
     others = [column for column in table.columns if column not in columns.values()]
     probability_columns = _probability_columns(others, list(classes))
     class_names = np.array(list(classes.values()))
@@ -116,7 +121,8 @@ def _read_names(table: pd.DataFrame, columns: dict[str, str], optional: Sequence
             continue
         if empty.any():
             raise ValueError(
-                f"Row {table.index[empty.argmax()]} has no {role} ({empty.sum():,} such rows in all)."
+                f"Row {table.index[empty.argmax()]} has no {role} "
+                f"({empty.sum():,} of {len(empty):,} lack one)."
             )
         rows[role] = names
     return rows
@@ -128,7 +134,7 @@ def _class_numbers(names: pd.Series, classes: dict[str, str]) -> np.ndarray:
     if len(unknown := names[numbers < 0]):
         name = unknown.iloc[0]
         advice = (
-            "Scores belong in a column for each class, named p_CLASS."
+            "Only classes are compared. Scores belong in a column for each class, named p_CLASS."
             if re.fullmatch(r"-?\d*[.,]\d+(e.*)?", value_key(name))
             else "Spell it as the labels do or, if no test case has this class, pass it as --absent-class."
         )

@@ -28,7 +28,7 @@ MAX_ROWS = 25_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
 MAX_BYTES = 4 * 10**9
-MAX_WORKBOOK_BYTES = 400 * 10**6  # unpacked; a full sheet of predictions takes about 300 MB
+MAX_WORKBOOK_BYTES = 400 * 10**6  # unpacked
 
 _HEADER_WITHIN = 50
 _TEXT = pd.StringDtype("pyarrow")
@@ -220,9 +220,9 @@ def _why_unreadable(error: pa.ArrowInvalid, uneven: list[pyarrow.csv.InvalidRow]
     if uneven and "columns, got" in str(error):
         row = uneven[-1]
         return (
-            f"Row {row.number} has {row.actual_columns} cells, but the header has {width}: {row.text[:80]!r}."
+            f"The header has {width} cells, but row {row.number} has {row.actual_columns}: {row.text[:80]!r}."
         )
-    return f"The file cannot be split into rows; look for a quote that is never closed: {str(error)[:80]!r}."
+    return "The file cannot be split into rows: a quote is never closed, or a row is longer than 1 MB."
 
 
 def _read_workbook(
@@ -284,8 +284,7 @@ def _parquet_column(column: pa.ChunkedArray) -> pd.Series:
 def _tidy(names: list[str], table: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     row_is_filled = np.zeros(len(table), dtype=bool)
-    for position, name in enumerate(names, start=1):
-        cells = table.pop(table.columns[0])
+    for position, (name, (_, cells)) in enumerate(zip(names, table.items(), strict=True), start=1):
         is_text = cells.dtype == _TEXT
         cells = cells.fillna("").str.strip() if is_text else cells
         filled = (cells != "" if is_text else cells.notna()).to_numpy(dtype=bool)
@@ -314,7 +313,7 @@ def _check_size(rows: int, columns: int, max_rows: int) -> None:
 
 def _has_decimal_commas(table: pd.DataFrame) -> bool:
     """Whether an early cell, such as 0,25, shows that this table's commas are decimal marks."""
-    cells = pd.Series(table.head(100).to_numpy().ravel()).astype(_TEXT)
+    cells = pd.Series(table.iloc[:100, :50].to_numpy().ravel()).astype(_TEXT)
     return bool((cells.str.fullmatch(r"[+-]?[0-9]+,[0-9]+") & ~cells.str.fullmatch(_THOUSANDS)).any())
 
 
