@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import qfusion
+from qfusion.report.arms import MissingRunsError, compare_arms, select_arm
+
+GENERATOR = np.random.default_rng(0)
+LABELS = GENERATOR.integers(2, size=60)
+PROBABILITIES = dict(zip("ab", GENERATOR.dirichlet([1, 1], size=(2, 6, 60)), strict=True))
+
+
+def predicted(evaluation, model, seed, cases, fold=None):
+    probabilities = PROBABILITIES[model][seed, cases]
+    return evaluation(model, fold=fold, cases=cases, labels=LABELS[cases], probabilities=probabilities)
+
+
+def test_arms_are_matched_by_seed_and_case_never_by_position(planned, evaluation):
+    shuffle = np.random.default_rng(1).permutation
+    runs = [
+        planned(seed, model, predicted(evaluation, model, seed, shuffle(60)))
+        for model, seeds in (("a", range(6)), ("b", [4, 2, 0, 1, 3]))
+        for seed in seeds
+    ]
+    keep = np.arange(60) < 50
+    found = compare_arms(select_arm(runs, model="a"), select_arm(runs, model="b"), keep=keep)
+    assert found == qfusion.compare(LABELS[:50], PROBABILITIES["a"][:5, :50], PROBABILITIES["b"][:5, :50])
+
+
+def test_folds_are_pooled_and_judged_as_cross_validation(planned, evaluation):
+    folds = np.array([np.random.default_rng(seed).permutation(60) % 3 for seed in range(6)])
+    runs = [
+        planned(
+            seed,
+            "all",
+            *(predicted(evaluation, m, seed, np.flatnonzero(row == f), f) for m in "ab" for f in range(3)),
+        )
+        for seed, row in enumerate(folds)
+    ]
+    found = compare_arms(select_arm(runs, model="a"), select_arm(runs, model="b"))
+    assert found == qfusion.compare(LABELS, *PROBABILITIES.values(), design="cross_validation", folds=folds)
+
+
+def test_arms_tested_on_other_cases_are_refused(planned, evaluation):
+    runs = [
+        planned(0, m, predicted(evaluation, m, 0, np.arange(30) + shift)) for m, shift in (("a", 0), ("b", 1))
+    ]
+    with pytest.raises(ValueError, match="different cases"):
+        compare_arms(select_arm(runs, model="a"), select_arm(runs, model="b"))
+
+
+def test_a_selection_that_is_missing_empty_or_ambiguous_says_so(planned, evaluation):
+    runs = [planned(0, "a", evaluation("a"), augment=each) for each in (False, True)]
+    with pytest.raises(ValueError, match="Several runs of one seed"):
+        select_arm(runs, model="a")
+    with pytest.raises(ValueError, match="No run is planned with model=b"):
+        select_arm(runs, model="b")
+    with pytest.raises(ValueError, match="no evaluation of a under 'last'"):
+        select_arm(runs, model="a", condition="last", augment=True)
+    with pytest.raises(MissingRunsError, match="seed 1"):
+        select_arm([*runs, planned(1, "a", augment=True)], model="a", augment=True)
