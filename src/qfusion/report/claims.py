@@ -73,7 +73,8 @@ def _judge_one(
             scores = scores - select_arm(runs, **where | claim["minus"]).scores()[claim["score"]]
     except MissingRunsError as error:
         return Finding(**known, verdict="missing", note=str(error))
-    low, high = prediction_interval(scores.to_numpy(), claims["published_runs"])
+    settings = claims | claim
+    low, high = prediction_interval(scores.to_numpy(), settings["published_runs"], step=claim.get("step", 0))
     return Finding(
         **known,
         ours=float(scores.mean()),
@@ -81,5 +82,5 @@ def _judge_one(
         high=high,
         verdict=replication_verdict(float(printed), low, high, decimals=decimals),
         runs=len(scores),
-        note=claims.get("open_point"),
+        note=settings.get("open_point"),
     )
