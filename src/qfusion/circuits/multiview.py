@@ -1,7 +1,11 @@
-"""The nine-qubit circuit of Alavi et al., arXiv:2610.21395, Figure 3."""
+"""The circuits of Alavi et al., arXiv:2610.21395: nine qubits (Figure 3), and a pair (Table 1)."""
 
+import numpy as np
 import pennylane as qml
+import torch
 from torch import Tensor
+
+from qfusion.circuits.layer import CircuitLayer
 
 QUBITS = 9
 READOUTS = 2 * QUBITS
@@ -20,3 +24,37 @@ def view_circuit(inputs: Tensor, weights: Tensor) -> list:
             qml.CNOT(wires=pair)
     singles = [qml.expval(qml.Z(wire)) for wire in range(QUBITS)]
     return singles + [qml.expval(qml.Z(first) @ qml.Z(second)) for first, second in _RING]
+
+
+@qml.qnode(qml.device("default.qubit", wires=2))
+def pair_circuit(inputs: Tensor, theta: Tensor) -> qml.measurements.ExpectationMP:
+    """Prepare cos θ|00⟩ + sin θ|11⟩, rotate each qubit by its angle, and read ZZ."""
+    qml.RY(2 * theta, wires=0)
+    qml.CNOT(wires=(0, 1))
+    qml.AngleEmbedding(inputs, wires=range(2), rotation="Y")
+    return qml.expval(qml.Z(0) @ qml.Z(1))
+
+
+def fixed_view(rng: np.random.Generator) -> CircuitLayer:
+    """The nine-qubit circuit with angles drawn uniformly from [0, 2π]."""
+    weights = torch.from_numpy(rng.uniform(0, 2 * np.pi, WEIGHT_SHAPE))
+    return CircuitLayer(view_circuit, {"weights": WEIGHT_SHAPE}, {"weights": weights})
+
+
+def fixed_pair(kappa: float) -> CircuitLayer:
+    """The pair circuit whose first state has sin 2θ = κ: no entanglement at 0, and a Bell state at 1."""
+    if not 0 <= kappa <= 1:
+        raise ValueError(f"kappa is the concurrence of the pair, so it must lie in [0, 1], not {kappa}.")
+    theta = torch.tensor(np.arcsin(kappa) / 2, dtype=torch.float64)
+    return CircuitLayer(pair_circuit, {"theta": ()}, {"theta": theta})
+
+
+@torch.no_grad()
+def readouts(layer: CircuitLayer, angles: np.ndarray) -> np.ndarray:
+    return layer(torch.tensor(angles)).numpy()
+
+
+def pair_readouts(layer: CircuitLayer, angles: np.ndarray) -> np.ndarray:
+    """A pair circuit's readout for each pair of columns i < j."""
+    pairs = np.transpose(np.triu_indices(angles.shape[1], 1))
+    return readouts(layer, angles[:, pairs])
