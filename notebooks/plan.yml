@@ -22,3 +22,34 @@ multicircuit_fusion:
         augment: [false, true]
     # Once the rule has chosen, seeds 0-9 of no_circuit, no_entanglers, frozen, amplitude_only and angle_only
     # follow under that protocol.
+
+multiview_synthetic:
+  # Each seed draws new data and new circuits, and is one repetition of all three tables.
+  metric: {pairs: rmse, same_input: brier, blocks: log_loss, fixed: brier}
+  margin: 0.01  # in each of those losses
+  # Open points, Table 1. Signs are drawn for each seed. Features are standardised on the training rows, and a
+  # linear kernel is divided by its number of features. The intercept is free. Penalties: 1e-6 to 1e4, in decades.
+  # Weights of Q: 0 to 1, in quarters. Union chooses kappa as Q does. RBF has standardised inputs, and gamma times
+  # the total variance is 1/16, 1/4, 1/2, 1, 2, 4 or 8. rbf_unscaled is the other reading, and judges no claim.
+  # Table 2. The circuit is that of Table 4, with angles uniform on [0, 2 pi]. Features are standardised. C, the
+  # inverse penalty, is 1e-4 to 10, in decades. Cross-validated Brier loss picks it, and picks among views. An RP
+  # feature multiplies the sine or cosine of three different angles. RF has frequencies -1, 0, 1 and random phases.
+  # Table 3. The circuit, a and b are Table 2's circuit, c and u, standardised on 6,000 other points. C: monomials
+  # to degree 2, sines, cosines and products of two sines. Replacement: sines, cosines and sin(x_i) cos(x_i+1) round
+  # the ring of x4..x9, so that it holds the Fourier target as Q holds b. All inputs: sines, cosines and their
+  # products for every pair. Validation log loss picks the penalty, and there is no refit on the validation rows.
+  # The hybrid is c_q, and c_q_products on the interaction target, where its replacement gets the products too.
+  deciding:  # the replacement, then no circuit
+    pairs: [union, c]
+    same_input: [c_rp, c]
+    blocks: [c_replacement, c]
+    fixed: [c_rp, c]
+  explaining:  # on the mixed target, each list one family under Holm's correction
+    pairs: [q, rbf, rbf_unscaled]
+    same_input: [q, c_q_ind, c_qp, c_rf, c_t]
+  # The positive control passes if the headline is better at w = 0.5 and is not on coin flips, both over
+  # independent data sets (Table 2) and on the fixed test set. That test set is also judged as BreastMNIST is:
+  small_test: {cases: 156, metric: accuracy, margin: 0.02}
+  runs:
+    - seeds: 0-19
+      parameters: {dataset: all}
