@@ -30,7 +30,7 @@ DESIGNS = {
 }
 # Where splits overlap, a case moves the result once as a test case and again as a training case. One data
 # set cannot measure the second effect, so the case variance is multiplied. In simulation a factor of 2 was
-# enough for linear models and nearest neighbours, but fully grown trees needed 2.5.
+# enough for linear models and nearest neighbours, but not for fully grown trees.
 REUSE = {"fixed": 1.0, "cross_validation": 2.5, "repeated_splits": 2.5, "independent": 1.0}
 CALIBRATED_SEEDS = 5
 
