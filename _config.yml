@@ -17,11 +17,13 @@ html:
 sphinx:
   extra_extensions: [sphinx-mathjax-offline]
   config:
-    # `{eval}` needs the kernel to be alive while a page is read.
+    # `{eval}` needs the kernel to be alive while a page is read. In this mode a cell tagged `remove-cell`
+    # may never run, so pages hide their set-up and their guards with `remove-input`.
     nb_execution_mode: inline
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
     nb_merge_streams: true
+    nb_eval_name_regex: ".+"
     nb_render_markdown_format: myst
     html_static_path: [book/_static]
     html_css_files: [book.css]
