@@ -67,3 +67,14 @@ def test_a_single_feature_as_an_angle(make_layer):
 
     x = torch.randn(4, 1)
     torch.testing.assert_close(make_layer(circuit)(x), x[:, 0].cos())
+
+
+@pytest.mark.parametrize("device", ["default.qubit", "default.mixed"])
+@pytest.mark.parametrize("counted", ["embedding", "readout"])
+def test_wires_counted_by_the_length_of_a_sample(counted, device, make_layer):
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(inputs, range(len(inputs) if counted == "embedding" else 3))
+        return [qml.expval(qml.Z(wire)) for wire in range(len(inputs) if counted == "readout" else 3)]
+
+    x = torch.randn(2, 3)
+    torch.testing.assert_close(make_layer(circuit, device=device)(x), x.cos())

@@ -1,6 +1,8 @@
 """The compiled kernel against PennyLane."""
 
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pennylane as qml
@@ -229,3 +231,16 @@ def test_a_wrong_compilation_is_caught_before_it_is_used(make_layer, check_again
     layer = make_layer(circuit)
     check_against_pennylane(layer, torch.randn(2, 1), path="pennylane")
     assert "disagreed" in layer.reason
+
+
+def test_a_new_process_does_not_compile_again(make_layer):
+    make_layer(amplitudes, (1, 2))(torch.ones(4))
+    script = """
+import pennylane as qml, torch
+from qfusion.circuits import CircuitLayer, kernel
+qnode = qml.QNode(lambda inputs: [qml.RX(inputs[0], 0), qml.probs()][1], qml.device("default.qubit"))
+CircuitLayer(qnode, {})(torch.ones(1))
+print(len(kernel.measure.stats.cache_hits), len(kernel.measure.stats.cache_misses))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout.split() == ["1", "0"]

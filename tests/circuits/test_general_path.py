@@ -54,6 +54,7 @@ BODIES = {
     "list": (lambda x, w: qml.RX(max(x.tolist()), 0), "tolist"),
     "new tensor": (lambda x, w: qml.RX(torch.tensor([x[0].detach(), 1.0]).sum(), 0), "tensor"),
     "mask length": (lambda x, w: qml.RX(0.5 * len(x[x < -100 * x[0]]), 0), "depends on the data"),
+    "slice": (lambda x, w: qml.RX(w[: (x > 0).sum()].sum(), 0), "depends on the data"),
     "empty loop": (lambda x, w: [qml.X(0) for _ in torch.nonzero(x < 0)], "depends on the data"),
     "in place": (scale_in_place, "in place"),
     "buffer": (fill_a_buffer, "in place"),

@@ -27,6 +27,14 @@ class Settings:
     def scale(self):
         return self.level
 
+    def read(self):
+        return self.scale
+
+
+class Inherited(Settings):
+    def read(self):
+        return super().read()
+
 
 def layer_scaled_by(read):
     @qml.qnode(qml.device("default.qubit"))
@@ -49,6 +57,7 @@ HOLDERS = {
     "tensor": (lambda: torch.ones(()), lambda h: h, lambda h: h.data.fill_(2)),
     "namespace": (lambda: types.SimpleNamespace(a=1.0), lambda h: h.a, lambda h: setattr(h, "a", 2.0)),
     "property": (Settings, lambda h: h.scale, lambda h: setattr(h, "level", 2.0)),
+    "inherited method": (Inherited, lambda h: h.read(), lambda h: setattr(h, "level", 2.0)),
     "frozen module": (
         lambda: nn.LayerNorm(1).requires_grad_(False),
         lambda h: h.weight[0],

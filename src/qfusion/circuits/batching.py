@@ -63,17 +63,20 @@ def find_convention(qnode: qml.QNode, rows: Tensor, weights: Weights) -> Convent
         shapes = [(width,), (1, width)]
         singles = [_attempt(qnode, trial_rows[0].reshape(shape), trial_weights) for shape in shapes]
         shape = next((s for s, tape in zip(shapes, singles, strict=True) if _holds(tape, 1)), None)
-        takes_batch = _holds(_attempt(qnode, trial_rows, trial_weights), count)
+        takes_batch = all(_holds(_attempt(qnode, trial_rows[:n], trial_weights), n) for n in (2, count))
         if shape is not None and takes_batch:
             wide = 20 * uniform(rows, count, width) - 10
-            if any(_rows_interact(qnode, batch, trial_weights, shape) for batch in (trial_rows, wide)):
-                if len(shape) == 1:
-                    raise ValueError(
-                        "The circuit gives a sample different gates alone and in a batch, so it is unclear "
-                        "which is meant. Reduce over features with dim=-1, as in inputs.norm(dim=-1, "
-                        "keepdim=True), and move statistics of the batch out of the circuit."
-                    )
+            differences = {_difference(qnode, batch, trial_weights, shape) for batch in (trial_rows, wide)}
+            if len(shape) == 2 and any(differences):
                 shape = None
+            elif "gates" in differences:  # as with wires=range(len(inputs)), which no batch circuit means
+                takes_batch = False
+            elif "parameters" in differences:
+                raise ValueError(
+                    "The circuit gives a sample different angles alone and in a batch, so it is unclear "
+                    "which is meant. Reduce over features with dim=-1, as in inputs.norm(dim=-1, "
+                    "keepdim=True), and move statistics of the batch out of the circuit."
+                )
         if shape is not None or takes_batch:
             return Convention(shape, takes_batch, trial_rows, trial_weights)
 
@@ -98,30 +101,32 @@ def _holds(tape: QuantumScript | Exception, samples: int) -> bool:
     return not isinstance(tape, Exception) and (tape.batch_size or 1) == samples
 
 
-def _rows_interact(qnode: qml.QNode, rows: Tensor, weights: Weights, shape: tuple[int, ...]) -> bool:
+def _difference(qnode: qml.QNode, rows: Tensor, weights: Weights, shape: tuple[int, ...]) -> str | None:
+    """What changes for a sample when it is in a batch: its "gates", only their "parameters", or nothing."""
     batch = _attempt(qnode, rows, weights)
     for row in (0, len(rows) - 1):
         alone = _attempt(qnode, rows[row].reshape(shape), weights)
         if isinstance(batch, Exception) or isinstance(alone, Exception):
-            return False
-        if not _same(alone, batch, row):
+            return None
+        if difference := _compare(alone, batch, row):
             # If the circuit is random, the difference says nothing.
             streams = random_streams()
             again, _ = record(qnode, rows[row].reshape(shape), weights)
-            return random_streams() == streams and _same(alone, again, 0)
-    return False
+            return None if random_streams() != streams or _compare(alone, again, 0) else difference
+    return None
 
 
-def _same(alone: QuantumScript, batch: QuantumScript, row: int) -> bool:
-    if [(op.name, op.wires) for op in alone.operations] != [(op.name, op.wires) for op in batch.operations]:
-        return False
+def _compare(alone: QuantumScript, batch: QuantumScript, row: int) -> str | None:
+    outlines = [[(type(step), step.wires) for step in tape.circuit] for tape in (alone, batch)]
     parameters = [tape.get_parameters(trainable_only=False) for tape in (alone, batch)]
+    if outlines[0] != outlines[1] or len(parameters[0]) != len(parameters[1]):
+        return "gates"
     for one, many in zip(*parameters, strict=True):
         if isinstance(one, Tensor | np.ndarray | float):
             one, many = qml.math.toarray(one), qml.math.toarray(many)
             many = many if np.size(many) == np.size(one) else many[row]
             if np.size(many) != np.size(one):
-                return False
+                return "gates"
             if not np.allclose(np.ravel(one), np.ravel(many), rtol=1e-4, atol=1e-4, equal_nan=True):
-                return False
-    return True
+                return "parameters"
+    return None

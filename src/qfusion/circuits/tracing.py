@@ -182,7 +182,12 @@ class Tracer(TorchFunctionMode):
         kwargs, name = kwargs or {}, _name(function)
         if self._paused or name in _METADATA:
             return function(*args, **kwargs)
-        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        leaves = tree_leaves((args, kwargs))
+        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        bounds = [end for s in leaves if isinstance(s, slice) for end in (s.start, s.stop, s.step)]
+        if any(id(bound) in self.values for bound in bounds):
+            self.read_inputs = True
+            self.note("the circuit takes a slice whose length depends on the data")
         if any(tensor.requires_grad for tensor in tensors):
             self.note("the circuit uses a trainable tensor that is not one of its arguments")
         if any(id(tensor) in self.amplitudes for tensor in tensors):
