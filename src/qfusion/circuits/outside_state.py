@@ -220,7 +220,7 @@ class OutsideState:
         elif isinstance(found, types.FunctionType) and name not in getattr(holder, "__dict__", ()):
             # A method is a new object at each look-up, and `super()` leads to those that it overrides.
             owner = holder if isinstance(holder, type) else type(holder)
-            self._visit(tuple(vars(base).get(name) for base in owner.__mro__))
+            self._visit(tuple(filter(inspect.isfunction, (vars(base).get(name) for base in owner.__mro__))))
         elif not name.startswith("__") and hasattr(holder, name):
             self._watch(functools.partial(getattr, holder, name, _MISSING))
         elif isinstance(found, types.FunctionType):
