@@ -182,7 +182,7 @@ def test_input_gradients_with_shots():
     torch.testing.assert_close(*slopes, atol=0.05, rtol=0)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 def test_cuda_tensors():
     layer, x = CircuitLayer(qnode(), {"weights": (1, 3)}), torch.randn(4, 3)
     expected = layer(x)
