@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from qfusion.data.cases import Cases
@@ -22,3 +23,19 @@ def cross_validation(cases: Cases, *, folds: int, validation_share: float, seed:
         )
         result.append(Fold(cases.take(training), cases.take(validation), cases.take(test)))
     return result
+
+
+def deal_folds(
+    labels: np.ndarray, groups: np.ndarray, *, folds: int, generator: np.random.Generator
+) -> np.ndarray:
+    """The fold of each case, with every group kept whole and every class spread as evenly as it can be.
+
+    Groups are shuffled, sorted by their rarest class and dealt like cards. Unlike scikit-learn's splitters,
+    this takes classes with fewer cases than folds, and stays quick with a million groups.
+    """
+    names, group = np.unique(groups, return_inverse=True)
+    rarity = np.bincount(labels).argsort(kind="stable").argsort()
+    rarest = np.full(len(names), len(rarity))
+    np.minimum.at(rarest, group, rarity[labels])
+    order = np.lexsort((generator.random(len(names)), rarest))
+    return (order.argsort() % folds)[group]

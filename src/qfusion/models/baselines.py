@@ -1,6 +1,7 @@
 """Plain classical models, which show how much of a score needs a network at all."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -8,31 +9,51 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
+from sklearn.utils import compute_sample_weight
 
 from qfusion.models.training import Examples
 
 
 def baseline_probabilities(
-    training: Examples, validation: Examples, inputs: np.ndarray
+    training: Examples,
+    validation: Examples,
+    inputs: np.ndarray,
+    *,
+    names: Iterable[str] = ("majority", "nearest_neighbour", "logistic", "svm"),
+    monitor: Literal["accuracy", "loss"] = "accuracy",
+    balanced: bool = False,
 ) -> dict[str, np.ndarray]:
     """Each baseline's class probabilities for `inputs`. All are deterministic, and see flattened cases.
 
-    Like the networks, they fit the training cases and choose their penalty by validation accuracy.
+    Like the networks, they fit the training cases and choose their penalty by validation accuracy, or by
+    Brier's loss. With `balanced`, the probabilities are those that equally common classes would give.
     """
     x, y = _flat(training[0]), training[1]
+    classes, counts = np.unique(y, return_counts=True)
 
-    def best(candidates: Iterable[BaseEstimator]) -> BaseEstimator:
-        fitted = (candidate.fit(x, y) for candidate in candidates)
-        return max(fitted, key=lambda model: model.score(_flat(validation[0]), validation[1]))
+    def probabilities(model: BaseEstimator, cases: np.ndarray) -> np.ndarray:
+        chances = model.predict_proba(_flat(cases))
+        return normalize(chances / counts, norm="l1") if balanced else chances
 
-    models = {
-        "majority": DummyClassifier(strategy="prior").fit(x, y),
-        "nearest_neighbour": KNeighborsClassifier(n_neighbors=1).fit(x, y),
-        "logistic": best(LogisticRegression(C=c, max_iter=2000) for c in (0.001, 0.01, 0.1, 1, 10)),
-        "svm": best(CalibratedClassifierCV(SVC(C=c), ensemble=False) for c in (0.1, 1, 10, 100)),
+    def merit(model: BaseEstimator) -> float:
+        chances, labels = probabilities(model, validation[0]), validation[1]
+        if monitor == "accuracy":
+            merits = classes[chances.argmax(axis=1)] == labels
+        else:
+            merits = -((chances - (labels[:, None] == classes)) ** 2).sum(axis=1)
+        weights = compute_sample_weight("balanced", labels) if balanced else None
+        return float(np.average(merits, weights=weights))
+
+    candidates = {
+        "majority": [DummyClassifier(strategy="prior")],
+        "nearest_neighbour": [KNeighborsClassifier(n_neighbors=1)],
+        "logistic": [LogisticRegression(C=c, max_iter=2000) for c in (0.001, 0.01, 0.1, 1, 10)],
+        "svm": [CalibratedClassifierCV(SVC(C=c), ensemble=False) for c in (0.1, 1, 10, 100)],
     }
-    return {name: model.predict_proba(_flat(inputs)) for name, model in models.items()}
+    best = {name: max((model.fit(x, y) for model in candidates[name]), key=merit) for name in names}
+    return {name: probabilities(model, inputs) for name, model in best.items()}
 
 
 def _flat(cases: np.ndarray) -> np.ndarray:

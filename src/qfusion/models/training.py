@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ class Protocol:
     monitor: Literal["loss", "accuracy"] = "loss"
     one_cycle: bool = False
     label_smoothing: float = 0.0
+    class_weights: tuple[float, ...] | None = None
     clip_norm: float = 1.0
     drop_last: bool = False
     augment: Callable[[Tensor, np.random.Generator], Tensor] | None = None
@@ -50,7 +51,8 @@ class Protocol:
         return steps
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
+        weights = None if self.class_weights is None else logits.new_tensor(self.class_weights)
+        return nn.functional.cross_entropy(logits, labels, weights, label_smoothing=self.label_smoothing)
 
 
 @dataclass(frozen=True)
@@ -184,5 +186,5 @@ def _steps(
 @torch.no_grad()
 def _logits(model: nn.Module, inputs: np.ndarray) -> Tensor:
     model.eval()
-    device = next(model.parameters()).device
+    device = next(chain(model.parameters(), model.buffers())).device
     return torch.cat([model(batch.to(device)).cpu() for batch in torch.as_tensor(inputs).split(256)])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
 
 from qfusion.stats import Comparison
 
@@ -10,20 +11,32 @@ from qfusion.stats import Comparison
 def show_forest(
     results: Mapping[str, Comparison], colours: Mapping[str, str], *, published: float | None = None
 ) -> None:
-    """A row for each comparison of a share, in points. The band is the margin of the first."""
+    draw_forest(plt.figure(), results, colours, published=published)
+    plt.show()
+
+
+def draw_forest(
+    figure: Figure,
+    results: Mapping[str, Comparison],
+    colours: Mapping[str, str],
+    *,
+    published: float | None = None,
+) -> None:
+    """A row for each comparison, in points if the metric is a share. The band is the margin of the first."""
     first = next(iter(results.values()))
-    figure, axis = plt.subplots(figsize=(6.8, 1.3 + 0.36 * len(results)))
-    axis.axvspan(-100 * first.margin, 100 * first.margin, color="0.9", label="equivalence margin")
+    scale, unit = (100, " (points)") if first.in_percent else (1, "")
+    figure.set_size_inches(6.8, 1.3 + 0.36 * len(results))
+    axis = figure.subplots()
+    axis.axvspan(-scale * first.margin, scale * first.margin, color="0.9", label="equivalence margin")
     axis.axvline(0, color="black", linewidth=0.8)
     if published is not None:
-        axis.axvline(100 * published, color="black", linestyle="--", label="published gain")
+        axis.axvline(scale * published, color="black", linestyle="--", label="published gain")
     for row, (name, result) in enumerate(results.items()):
-        axis.plot([100 * result.low, 100 * result.high], [row, row], color=colours[name], linewidth=2.5)
-        axis.plot(100 * result.difference, row, "o", color=colours[name])
+        axis.plot([scale * result.low, scale * result.high], [row, row], color=colours[name], linewidth=2.5)
+        axis.plot(scale * result.difference, row, "o", color=colours[name])
     axis.set_yticks(range(len(results)), list(results))
-    axis.set(xlabel=f"the hybrid's gain in {first.metric} (points)", ylim=(len(results) - 0.5, -0.5))
+    axis.set(xlabel=f"the hybrid's gain in {first.metric}{unit}", ylim=(len(results) - 0.5, -0.5))
     verdicts = axis.secondary_yaxis("right")
     verdicts.set_yticks(range(len(results)), [result.verdict for result in results.values()])
     verdicts.tick_params(length=0)
     figure.legend(loc="outside upper center", ncols=2)
-    plt.show()
