@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from qfusion.cli import book, check, claims, compare, run
+from qfusion.cli import audit, book, check, claims, compare, run
 
 app = typer.Typer(
     help="Does the quantum part help? Rerun the study, or test a comparison of your own.",
@@ -17,6 +17,7 @@ app.command()(run.status)
 app.command()(book.book)
 app.command()(claims.claims)
 app.command()(compare.compare)
+app.command()(audit.audit)
 app.add_typer(check.app, name="check")
 
 

@@ -1,0 +1,107 @@
+"""Which cases are trained on, validated on and tested, for every seed. All arms share these splits."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qfusion.auditing.copies import Copies, find_copies, joined
+from qfusion.data.leakage import shared_groups
+from qfusion.data.samples import TEST, TRAINING, VALIDATION, Sample
+from qfusion.data.splits import deal_folds
+from qfusion.data.tables import listed
+from qfusion.models.streams import stream
+
+VALIDATION_PARTS = 5  # one of them, out of the cases that are not being tested
+
+
+class Split(NamedTuple):
+    seed: int
+    fold: int
+    training: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+    @property
+    def own_seed(self) -> int:
+        return int(stream(self.seed, f"fold {self.fold}").integers(2**32))
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    sample: Sample
+    folds: int
+    units: np.ndarray  # of each case: its group, joined with any that holds a copy of one of its cases
+    usable: np.ndarray  # a mask, false for training cases that copy a test case
+    copies: Copies
+
+    @property
+    def name(self) -> str:
+        return "cross_validation" if self.sample.parts is None else "fixed"
+
+    @property
+    def tested(self) -> np.ndarray:
+        parts = self.sample.parts
+        return np.arange(len(self.sample)) if parts is None else np.flatnonzero(parts == TEST)
+
+    @property
+    def tested_groups(self) -> np.ndarray | None:
+        units = self.units[self.tested]
+        return units if len(np.unique(units)) < len(units) else None
+
+    def splits(self, seed: int) -> list[Split]:
+        parts = self.sample.parts
+        if parts is None:
+            fold = deal_folds(self.sample.y, self.units, folds=self.folds, generator=stream(seed, "folds"))
+            return [
+                self._split(seed, n, fold != n, fold == n, stream(seed, "validation"))
+                for n in range(self.folds)
+            ]
+        if (self.usable & (parts == VALIDATION)).any():
+            rows = (np.flatnonzero(self.usable & (parts == part)) for part in (TRAINING, VALIDATION, TEST))
+            return [self._checked(Split(seed, 0, *rows))]
+        # A fixed test set is compared for one training set, so every seed gets the same.
+        return [self._split(seed, 0, self.usable & (parts != TEST), parts == TEST, stream(0, "validation"))]
+
+    def _split(
+        self, seed: int, fold: int, is_other: np.ndarray, is_test: np.ndarray, generator: np.random.Generator
+    ) -> Split:
+        others = np.flatnonzero(is_other)
+        labels = self.sample.y[others]
+        part = deal_folds(labels, self.units[others], folds=VALIDATION_PARTS, generator=generator)
+        # Validation must not take the last cases of a rare class.
+        held = max(np.unique(part), key=lambda n: len(np.unique(labels[part != n])), default=0)
+        return self._checked(
+            Split(seed, fold, others[part != held], others[part == held], np.flatnonzero(is_test))
+        )
+
+    def _checked(self, split: Split) -> Split:
+        present = np.unique(self.sample.y[split.training])
+        if len(present) < 2:
+            raise ValueError(
+                "A split leaves fewer than two classes to train on "
+                f"({listed(self.sample.classes[label] for label in present) or 'none'}), because a class "
+                "lies in too few groups or only in the test set."
+            )
+        return split
+
+
+def make_design(sample: Sample, folds: int) -> Design:
+    everything = np.ones(len(sample), dtype=bool)
+    groups = np.arange(len(sample)) if sample.groups is None else sample.groups
+    copies = find_copies(sample)
+    units = joined(groups, copies.kinds)
+    if sample.parts is None:
+        if (count := len(np.unique(units))) < max(folds, 3):
+            raise ValueError(f"{count} independent cases or groups are too few for {folds} folds.")
+        return Design(sample, folds, units, everything, copies)
+    is_test = sample.parts == TEST
+    if len(shared := shared_groups(groups[~is_test], groups[is_test])):
+        raise ValueError(
+            f"{len(shared):,} groups have cases in both the test set and the training data, which leaks. "
+            "Split by group, or leave test= out to cross-validate."
+        )
+    is_copy = ~is_test & np.isin(copies.kinds, copies.kinds[is_test])
+    if is_copy[~is_test].all():
+        raise ValueError("Every training case is also in the test set. Pass test cases that are held out.")
+    return Design(sample, 1, units, ~is_copy, copies)

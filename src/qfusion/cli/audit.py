@@ -1,0 +1,127 @@
+"""`qfusion audit`: our reference hybrid and its controls, on a user's data."""
+
+import hashlib
+import json
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qfusion.cli.compare import Metric
+
+if TYPE_CHECKING:
+    from qfusion.data.samples import Sample
+
+
+def audit(
+    data: Annotated[
+        Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet table, an npz file, or a folder of images.")
+    ],
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="A table's column of classes.")] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of patients, whose rows stay together.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Use this column, though it looks like an identifier. Repeatable."
+        ),
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if several fit.")] = None,
+    describe: Annotated[
+        bool, typer.Option("--describe", help="Show how the data is read, and stop.")
+    ] = False,
+    seeds: Annotated[str, typer.Option(help="Seeds, such as 0-4 or 0-4,7.")] = "0-4",
+    folds: Annotated[int, typer.Option(help="Folds of cross-validation, if there is no test set.")] = 5,
+    metric: Annotated[
+        Metric | None,
+        typer.Option(case_sensitive=False, help="Default: accuracy, or balanced_accuracy on skewed labels."),
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class for sensitivity, specificity and f1.")
+    ] = None,
+    margin: Annotated[
+        float, typer.Option(help="The largest gap that does not matter; 0.01 is a point.")
+    ] = 0.01,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Run only this control, and the two that decide. Repeatable."),
+    ] = None,
+    qubits: Annotated[int, typer.Option(help="The width of the reference hybrid's circuit.")] = 4,
+    epochs: Annotated[int, typer.Option(help="The most epochs of one fit.")] = 60,
+    device: Annotated[str, typer.Option(help="Where torch computes.")] = "cpu",
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="For the report and the fits. Default: a new folder named after DATA."
+        ),
+    ] = None,
+    progress: Annotated[bool, typer.Option(help="Show a progress bar.")] = True,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Does a quantum circuit help on your data? Trains our reference hybrid and its matched controls.
+
+    Run it again to resume. To audit a model of your own, call qfusion.audit from Python.
+    """
+    from qfusion.data.files import read_sample
+    from qfusion.data.samples import printable
+    from qfusion.runs import parse_seeds
+
+    chosen_seeds = parse_seeds(seeds)
+    sample = read_sample(data, target=target, group=group, drop=drop or (), keep=keep or (), sheet=sheet)
+    if describe:
+        typer.echo(_as_json(sample) if as_json else _as_text(sample))
+        return
+
+    import torch
+
+    from qfusion.auditing import audit_reference
+
+    options: dict[str, Any] = {
+        "folds": folds,
+        "metric": metric,
+        "qubits": qubits,
+        "epochs": epochs,
+        "device": device,
+    }
+    if out is None:
+        # The same command resumes, and one that would train differently gets a folder of its own.
+        code = hashlib.sha256(repr((sample.checksum(), options)).encode()).hexdigest()[:6]
+        out = Path(f"{data.resolve().stem}-audit-{code}")
+    if sample.columns:
+        torch.set_num_threads(1)  # a table's network is too small to gain from more
+    options |= {"controls": control} if control else {}
+    with redirect_stdout(sys.stderr):
+        print(f"Model: qfusion's reference hybrid, not yours. Saving to {printable(out)}.")
+        result = audit_reference(
+            sample,
+            seeds=chosen_seeds,
+            positive=positive,
+            margin=margin,
+            out=out,
+            progress=progress,
+            **options,
+        )
+    report = out / "report.html"
+    if as_json:
+        typer.echo(json.dumps(result.as_dict() | {"report": str(report)}, indent=2))
+    else:
+        typer.echo(f"\n{result}\n\nReport: {printable(report)}")
+
+
+def _as_text(sample: "Sample") -> str:
+    from tabulate import tabulate
+
+    table = tabulate(sample.columns, ["Column", "Read as", "Details"], disable_numparse=True)
+    return "\n".join([f"{sample.describe()}.", *sample.notes, *["", table] * bool(sample.columns)])
+
+
+def _as_json(sample: "Sample") -> str:
+    columns = [column._asdict() for column in sample.columns]
+    fields = {"cases": len(sample), "classes": sample.classes, "columns": columns, "notes": sample.notes}
+    return json.dumps(fields | {"checksum": sample.checksum()}, indent=2)

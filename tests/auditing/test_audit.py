@@ -1,0 +1,201 @@
+"""Inputs, options, leakage and resuming."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn import metrics
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from torch import nn
+from torch.utils.data import TensorDataset
+
+from qfusion.auditing.design import make_design
+from qfusion.auditing.fitting import Trial
+from qfusion.auditing.inputs import as_sample
+
+
+def untrained(model, training, validation, learning_rate):
+    pass
+
+
+def test_pandas_text_labels_gaps_float64_and_a_last_batch_of_one(quantum_layer, moons, quick_audit, capsys):
+    X, y = pd.DataFrame(moons[0], columns=["a", "b"]), pd.Series(moons[1]).map({0: "well", 1: "ill"})
+    X.loc[3, "a"] = np.nan
+
+    def make_model():
+        return nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2), quantum_layer(), nn.Linear(2, 1)).double()
+
+    with pytest.raises(ValueError, match=r"1 NaN.*preprocess="):
+        quick_audit(make_model, X, y)
+    training_cases = len(make_design(as_sample(X, y, groups=None, test=None), 2).splits(0)[0].training)
+    rivals = {"tree": DecisionTreeClassifier(), "mlp": lambda: nn.Linear(2, 2)}
+    result = quick_audit(
+        make_model,
+        X,
+        y,
+        preprocess=SimpleImputer(),
+        batch_size=training_cases - 1,
+        metric="sensitivity",
+        positive="ill",
+        baselines=rivals,
+    )
+    assert "can detect a gain" in (said := capsys.readouterr().out) and "Time: about" in said
+    tree = result.predictions().query("model == 'tree'")
+    recall = metrics.recall_score(tree.label, tree.prediction, pos_label="ill")
+    assert result.comparisons["tree"].score_b == pytest.approx(recall) and recall > 0.7
+    assert result.probe.sizes["mlp"] == 6
+
+
+def test_test_rows_reach_neither_preprocessing_nor_training(parallel, moons, quick_audit):
+    X, y = moons
+    seen = []
+
+    class Spy(StandardScaler):
+        def fit(self, x, y=None):
+            seen.append(x)
+            return super().fit(x)
+
+    def train(model, training, validation, learning_rate):
+        seen.extend([training[0].numpy(), validation[0].numpy()])
+
+    marked = X[60:] + 1000
+    spy = Spy(with_mean=False, with_std=False)
+    result = quick_audit(parallel, X[:60], y[:60], test=(marked, y[60:]), preprocess=spy, train=train)
+    assert len(seen) > 12 and max(rows.max() for rows in seen) < 100
+    assert result.comparisons["no_circuit"].design == "fixed"
+    assert result.comparisons["no_circuit"].cases == 20
+
+
+def test_test_labels_choose_nothing_and_a_dataset_equals_arrays(parallel, moons, quick_audit):
+    X, y = moons
+    options = {"seeds": [0], "learning_rates": [0.001, 0.1]}
+    state = torch.get_rng_state()
+    first = quick_audit(parallel, X[:60], y[:60], test=(X[60:], y[60:]), **options)
+    assert torch.equal(state, torch.get_rng_state())
+    inputs, one_hot = torch.tensor(X), nn.functional.one_hot(torch.tensor(y))
+    flipped = TensorDataset(inputs[60:], 1 - one_hot[60:])
+    second = quick_audit(parallel, TensorDataset(inputs[:60], one_hot[:60]), test=flipped, **options)
+    for name, arm in first.arms.items():
+        np.testing.assert_array_equal(arm.probabilities, second.arms[name].probabilities)
+
+
+def test_skewed_labels_are_trained_and_scored_by_balanced_accuracy(parallel, quick_audit):
+    y = np.arange(300) < 24
+    X = np.random.default_rng(0).normal(size=(300, 2)) + y[:, None]
+    result = quick_audit(parallel, X, y, seeds=[0])
+    rows = result.predictions().query("model == 'no_circuit'")
+    score = metrics.balanced_accuracy_score(rows.label, rows.prediction)
+    assert result.comparisons["no_circuit"].score_b == pytest.approx(score) and score > 0.65
+
+
+def test_groups_and_copies_never_straddle_a_split():
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(90, 3)), np.arange(90) // 3
+    X[45:60] = X[:45:3]
+    y = np.array([2, 2, 2, 2, *rng.integers(0, 2, 86)])
+    design = make_design(as_sample(X, y, groups=groups, test=None), 3)
+    for seed in range(3):
+        splits = design.splits(seed)
+        assert sorted(np.concatenate([split.test for split in splits])) == list(range(90))
+        for split in splits:
+            parts = split.training, split.validation, split.test
+            for key in (groups, X[:, 0]):
+                assert sum(len(set(key[part])) for part in parts) == len(set(key))
+
+
+@pytest.mark.parametrize("shape", [(8,), (1, 6, 6)])
+def test_near_copies_count_as_one_unit(shape):
+    rng = np.random.default_rng(0)
+    source = rng.permutation(np.arange(120) % 40)
+    X = rng.normal(size=(40, *shape))[source] + rng.normal(0, 0.001, (120, *shape))
+    units = make_design(as_sample(X, source % 2, groups=None, test=None), 5).units
+    assert metrics.adjusted_rand_score(source, units) == 1
+
+
+def test_rows_that_repeat_by_chance_stay_separate_cases():
+    X = np.random.default_rng(0).integers(0, 2, (300, 7))
+    assert make_design(as_sample(X, X.sum(axis=1) % 2, groups=None, test=None), 5).tested_groups is None
+
+
+def test_copies_of_fixed_test_cases_are_not_trained_on(moons):
+    X, y = moons
+    [split] = make_design(as_sample(X, y, groups=None, test=(X[:25], y[:25])), 5).splits(0)
+    assert sorted([*split.training, *split.validation]) == list(range(25, 80))
+
+
+def test_bad_input_names_its_cause(parallel, moons, quick_audit):
+    X, y = moons
+    for arguments, options, cause in [
+        ((X, np.stack([y, y], axis=1)), {}, "Multi-label"),
+        ((X, X[:, 0]), {}, "continuous"),
+        ((X, y * 0), {}, "only the class"),
+        ((X, [*y[1:], 7]), {}, "only one case of '7'"),
+        ((X, [np.nan, *y[1:].astype(str).tolist()]), {}, "no label"),
+        ((X, y[1:]), {}, "80 cases but y has 79"),
+        ((np.where(X > 1.9, np.inf, X), y), {}, "infinite"),
+        ((pd.DataFrame({"a": X[:, 0], "b": "x"}), y), {}, "'b' are not numbers"),
+        ((pd.DataFrame(X), pd.Series(y)[::-1]), {}, "different orders"),
+        ((np.broadcast_to(0.0, (2_000_000, 2)), y), {}, "limit"),
+        ((np.hstack([X, X]), y), {}, r"fails on a batch of shape \(23, 4\)"),
+        ((X, y), {"groups": y}, "too few"),
+        ((X, y), {"groups": np.where(y, 0, np.arange(80) + 1)}, "fewer than two classes"),
+        ((X, y), {"groups": np.arange(80), "test": (X + 1, y, np.arange(80))}, "both the test set"),
+        ((X, y), {"seeds": [1, 1]}, "repeated"),
+        ((X, y), {"controls": ["frozn"]}, "Unknown control"),
+        ((X, y), {"metric": "f1"}, "positive="),
+        ((X, y), {"margin": 5}, "margin"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            quick_audit(parallel, *arguments, **options)
+
+
+def test_an_interrupted_audit_resumes_and_never_mixes(parallel, moons, quick_audit, tmp_path, monkeypatch):
+    X, y = moons
+    fit_network, fits = Trial.fit_network, []
+
+    def interrupted(*arguments):
+        fits.append(None)
+        if len(fits) == 5:
+            raise KeyboardInterrupt
+        return fit_network(*arguments)
+
+    whole = quick_audit(parallel, X, y, seeds=[1])
+    monkeypatch.setattr(Trial, "fit_network", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        quick_audit(parallel, X, y, seeds=[1], out=tmp_path)
+    min((tmp_path / "fits").iterdir()).write_bytes(b"damaged")
+    resumed = quick_audit(parallel, X, y, seeds=[1], out=tmp_path)
+    assert len(fits) == 5 + 2 + 1
+    pd.testing.assert_frame_equal(resumed.predictions(), whole.predictions())
+
+    for arguments, options, difference in [
+        ((parallel, X, 1 - y), {}, "the data"),
+        ((lambda: parallel(share=0.9), X, y), {}, "the model"),
+        ((parallel, X, y), {"epochs": 7}, "epochs"),
+        ((parallel, X, y), {"preprocess": StandardScaler()}, "the preprocessing"),
+        ((parallel, X, y), {"train": untrained}, "the training function"),
+    ]:
+        with pytest.raises(ValueError, match=f"differs from this one in: {difference}"):
+            quick_audit(*arguments, out=tmp_path, **options)
+
+
+def test_a_training_function_that_changed_unseen_is_caught(parallel, moons, quick_audit, tmp_path):
+    config = {"bias": 0.0}
+
+    def train(model, training, validation, learning_rate):
+        model.classical.bias.data[0] = config["bias"]
+
+    for _ in range(2):
+        quick_audit(parallel, *moons, seeds=[0], train=train, out=tmp_path)
+    config["bias"] = 1.0
+    with pytest.raises(ValueError, match="did not repeat a saved fit"):
+        quick_audit(parallel, *moons, seeds=[3], train=train, out=tmp_path)
+
+
+def test_a_users_own_files_are_not_overwritten(parallel, moons, quick_audit, tmp_path):
+    (tmp_path / "predictions.csv").write_text("mine")
+    with pytest.raises(ValueError, match=r"already holds predictions\.csv"):
+        quick_audit(parallel, *moons, out=tmp_path)
+    assert (tmp_path / "predictions.csv").read_text() == "mine"
