@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from qfusion.cli import audit, book, check, claims, compare, run
+from qfusion.cli import audit, book, check, claims, compare, init, run, verify
+from qfusion.cli.options import ParameterCommand
 
 app = typer.Typer(
     help="Does the quantum part help? Rerun the study, or test a comparison of your own.",
@@ -12,9 +13,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command(cls=run.RunCommand)(run.run)
+app.command(cls=ParameterCommand)(run.run)
 app.command()(run.status)
+app.command(cls=ParameterCommand)(verify.verify)
 app.command()(book.book)
+app.command()(init.init)
 app.command()(claims.claims)
 app.command()(compare.compare)
 app.command()(audit.audit)

@@ -1,4 +1,4 @@
-"""`qfusion run` and `qfusion status`. Register `run` with `cls=RunCommand`."""
+"""`qfusion run` and `qfusion status`."""
 
 import contextlib
 import os
@@ -6,49 +6,26 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer.core import TyperCommand
+
+from qfusion.cli.options import NotebookName, Seeds, Settings, names_and_values, notebook_name
 
 if TYPE_CHECKING:
     from qfusion.runs.jobs import Job, Workload
     from qfusion.runs.sweep import Outcome, Runner
 
-_Notebook = Annotated[
-    str | None,
-    typer.Argument(help="A notebook's name. Default: every notebook in the plan.", show_default=False),
-]
 _Jobs = Annotated[
     int | None,
     typer.Option("--jobs", "-j", min=1, max=1024, help="Runs at a time. Default: one for each core."),
 ]
 
 
-class RunCommand(TyperCommand):
-    """Takes `-p NAME VALUE` as papermill does. typer has no repeatable option with two values."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        joined, rest = [], list(args)
-        while rest:
-            joined.append(rest.pop(0))
-            if joined[-1] in ("-p", "--parameter") and len(rest) >= 2 and "=" not in rest[0]:
-                joined.append(f"{rest.pop(0)}={rest.pop(0)}")
-        return super().parse_args(ctx, joined)
-
-
 def run(
-    notebook: _Notebook = None,
-    seeds: Annotated[str | None, typer.Option(help="Seeds, such as 3, 0-4 or 0-4,7.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--parameter",
-            "-p",
-            metavar="NAME VALUE",
-            help="Keep the planned runs with this value, or override it if there are none. Repeatable.",
-        ),
-    ] = None,
+    notebook: NotebookName = None,
+    seeds: Seeds = None,
+    settings: Settings = None,
     jobs: _Jobs = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this dask scheduler.")
@@ -67,9 +44,9 @@ def run(
     study = find_study()
     work = find_work(
         study,
-        _notebook_name(notebook),
+        notebook_name(notebook),
         seeds=None if seeds is None else parse_seeds(seeds),
-        settings=[_name_and_value(setting) for setting in settings or []],
+        settings=names_and_values(settings),
         out=out,
     )
     for message in work.damage:
@@ -101,7 +78,7 @@ def run(
 
 
 def status(
-    notebook: _Notebook = None,
+    notebook: NotebookName = None,
     jobs: _Jobs = None,
     out: Annotated[
         Path | None, typer.Option(file_okay=False, help="Folder of records. Default: book/results.")
@@ -111,7 +88,7 @@ def status(
     from qfusion.runs import find_study
     from qfusion.runs.jobs import find_work
 
-    work = find_work(find_study(), _notebook_name(notebook), out=out)
+    work = find_work(find_study(), notebook_name(notebook), out=out)
     for name in dict.fromkeys(job.notebook.name for job in (*work.done, *work.missing)):
         done = [job for job in work.done if job.notebook.name == name]
         missing = [job for job in work.missing if job.notebook.name == name]
@@ -214,18 +191,6 @@ def _time_left(work: "Workload", parallel: int) -> str:
 
     seconds = work.time_left.seconds(jobs=parallel)
     return "time left not yet known" if seconds is None else f"about {format_duration(seconds)} left"
-
-
-def _name_and_value(setting: str) -> tuple[str, str]:
-    name, separator, value = setting.partition("=")
-    if not separator:
-        raise ValueError(f"-p {name} needs a value, as in `-p model twin`.")
-    return name, value
-
-
-def _notebook_name(argument: str | None) -> str | None:
-    """Take `notebooks/x.py`, as a shell completes it, for `x`."""
-    return argument and argument.removeprefix("./").removeprefix("notebooks/").removesuffix(".py")
 
 
 def _cores() -> int:

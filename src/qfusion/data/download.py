@@ -20,6 +20,8 @@ def fetch(name: str, *, url: str, md5: str) -> Path:
         if pooch.file_hash(str(path), alg="md5") != md5:
             raise OSError(f"{path.name} is damaged, or is not the publisher's file (MD5 {md5}). {remedy}")
         return path
+    if os.environ.get("QFUSION_OFFLINE"):
+        raise FileNotFoundError(f"{path.name} is not in the data folder. {remedy}")
     try:
         pooch.retrieve(url, f"md5:{md5}", fname=path.name, path=path.parent, progressbar=True)
     except (OSError, ValueError) as error:

@@ -83,7 +83,7 @@ class MultiCircuitNet(nn.Module):
             self.fusion = _fusion(ARMS[arm]) if ARMS[arm] else None
         with seeded(seed, "classifier"):
             self.classifier = _classifier(classes, fused=self.fusion is not None)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.backbone(images)

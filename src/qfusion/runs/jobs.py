@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from qfusion.runs.notebook import Notebook, read_notebook
 from qfusion.runs.parameters import Parameters, identity, run_name
@@ -54,6 +55,34 @@ class Workload:
     time_left: TimeLeft = field(default_factory=TimeLeft)
 
 
+class Selection(NamedTuple):
+    notebook: Notebook
+    planned: list[Parameters]
+    chosen: list[Parameters]
+
+
+def select_work(
+    study: Path,
+    notebook: str | None = None,
+    *,
+    seeds: Sequence[int] | None = None,
+    settings: Sequence[tuple[str, str]] = (),
+) -> list[Selection]:
+    """Check a request, and list its runs. No notebook means all that are planned."""
+    plan = read_plan(study)
+    names = [notebook] if notebook else [name for name, section in plan.items() if section.get("runs")]
+    if not names:
+        raise ValueError(f"{PLAN} plans no runs. Add some, or name a notebook.")
+    selections = []
+    for name in names:
+        source = read_notebook(study, name)
+        planned = expand_plan(plan, source)
+        selections.append(
+            Selection(source, planned, select_runs(source, planned, seeds=seeds, settings=settings))
+        )
+    return selections
+
+
 def find_work(
     study: Path,
     notebook: str | None = None,
@@ -62,20 +91,15 @@ def find_work(
     settings: Sequence[tuple[str, str]] = (),
     out: Path | None = None,
 ) -> Workload:
-    """Check a request, and sort its runs into done and missing. No notebook means all that are planned."""
-    plan = read_plan(study)
-    names = [notebook] if notebook else [name for name, section in plan.items() if section.get("runs")]
-    if not names:
-        raise ValueError(f"{PLAN} plans no runs. Add some, or name a notebook.")
+    """Sort a request's runs into done and missing."""
     work = Workload()
-    for name in names:
-        source = read_notebook(study, name)
-        planned = expand_plan(plan, source)
+    for source, planned, chosen in select_work(study, notebook, seeds=seeds, settings=settings):
+        name = source.name
         position = {identity(run): number for number, run in enumerate(planned)}
         book, trials = (out.resolve(),) * 2 if out else (study / RECORDS, trial_folder(study))
         jobs = [
             Job(source, run, book if identity(run) in position else trials, position.get(identity(run)) == 0)
-            for run in select_runs(source, planned, seeds=seeds, settings=settings)
+            for run in chosen
         ]
         for folder in dict.fromkeys(job.folder for job in jobs):
             records, damage = scan_records(folder / name, source.defaults)

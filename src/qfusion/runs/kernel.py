@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,18 @@ _stopped: set[str] = set()
 
 
 def execute(
-    notebook: Notebook, parameters: Parameters, *, folder: Path, output: Path, sweep: str
+    notebook: Notebook,
+    parameters: Parameters,
+    *,
+    folder: Path,
+    output: Path,
+    sweep: str,
+    variables: Mapping[str, str] | None = None,
 ) -> str | None:
     """Run the notebook with its record going to `folder`. Returns why it failed, or None."""
     environment = {
         **os.environ,
+        **(variables or {}),
         **dict.fromkeys(THREAD_VARIABLES, "1"),
         "QFUSION_RESULTS": str(folder),
         "QFUSION_NOTEBOOK": notebook.name,

@@ -36,6 +36,10 @@ class Evaluation:
     arrays: Mapping[str, np.ndarray]
 
     @property
+    def key(self) -> tuple[str, str, int | str | None]:
+        return self.model, self.condition, self.fold
+
+    @property
     def cases(self) -> np.ndarray | None:
         return self.arrays.get("cases")
 
@@ -71,11 +75,16 @@ class Record:
     def evaluation(
         self, model: str, *, condition: str = "clean", fold: int | str | None = None
     ) -> Evaluation:
-        by_key = {(each.model, each.condition, each.fold): each for each in self.evaluations}
+        by_key = {each.key: each for each in self.evaluations}
         key = (model, condition, fold)
         if key not in by_key:
             raise ValueError(f"{self.path.name} has no evaluation {key}. It has: {list(by_key)}.")
         return by_key[key]
+
+    def read_arrays(self) -> None:
+        """Raise `DamagedRecordError` now if any array would raise it later."""
+        for arrays in (self.arrays, *(each.arrays for each in self.evaluations)):
+            list(arrays.values())
 
     @classmethod
     def read(cls, path: str | Path) -> "Record":

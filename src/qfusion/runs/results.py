@@ -1,5 +1,6 @@
 """Reading a folder of records, whole or against the plan."""
 
+import os
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
@@ -10,7 +11,7 @@ from qfusion.runs.notebook import notebook_names, read_notebook
 from qfusion.runs.parameters import Parameters, identity
 from qfusion.runs.plan import expand_plan, read_plan
 from qfusion.runs.record import DamagedRecordError, Evaluation, Record
-from qfusion.runs.study import RECORDS, find_study, nearest_study
+from qfusion.runs.study import RECORDS, RERUN_VARIABLE, find_study, nearest_study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,10 +71,15 @@ def load_records(
 def planned_records(
     notebook: str, folder: str | Path | None = None, *, study: Path | None = None
 ) -> list[PlannedRun]:
-    """Each planned run with its record, or None where it is missing. Unplanned records are left out."""
+    """Each planned run with its record, or None where it is missing. Unplanned records are left out.
+
+    While `qfusion book --rerun` builds, the reader's records take the place of the book's.
+    """
     study = study or find_study()
     source = read_notebook(study, notebook)
     records = _whole_records(_records_folder(folder, study) / notebook, source.defaults)
+    if folder is None and (rerun := os.environ.get(RERUN_VARIABLE)):
+        records |= _whole_records(Path(rerun, notebook), source.defaults)
     return [PlannedRun(run, records.get(identity(run))) for run in expand_plan(read_plan(study), source)]
 
 

@@ -40,10 +40,10 @@ class Run:
         self._folder = trial_folder(self._study)
         self._code = describe_code(self._study)
         self._started, self._started_cpu = time.monotonic(), time.process_time()
-        self._checksums: list[str] = []
+        self.checksums: list[str] = []
         self._evaluations: dict[tuple[str, str, int | str | None], Evaluation] = {}
         self._arrays: dict[str, np.ndarray] = {}
-        self._fingerprints: dict[str, dict[str, list[float]]] = {}
+        self.fingerprints: dict[str, dict[str, list[float]]] = {}
 
     def __repr__(self) -> str:
         return f"Run({self.notebook!r}, {', '.join(f'{k}={v!r}' for k, v in self.parameters.items())})"
@@ -51,8 +51,8 @@ class Run:
     def add_data(self, checksum: str) -> None:
         """Note the checksum of data that the run reads. Call it once for each data set."""
         self._check_parameters()
-        if _text("checksum", checksum) not in self._checksums:
-            self._checksums.append(checksum)
+        if _text("checksum", checksum) not in self.checksums:
+            self.checksums.append(checksum)
 
     def add_evaluation(
         self,
@@ -101,7 +101,7 @@ class Run:
     def add_fingerprint(self, model: str, values: Mapping[str, Iterable[float]]) -> None:
         """Keep numbers from a model's first training steps, which a replay can be compared with."""
         self._check_parameters()
-        self._fingerprints[_text("model", model)] = {
+        self.fingerprints[_text("model", model)] = {
             _text("A fingerprint's name", name): [float(_number(name, each)) for each in series]
             for name, series in values.items()
         }
@@ -112,7 +112,7 @@ class Run:
         provenance = {
             **self._code,
             **describe_machine(),
-            "data": self._checksums,
+            "data": self.checksums,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._started, 3),
             "cpu_seconds": round(time.process_time() - self._started_cpu, 3),
@@ -120,7 +120,7 @@ class Run:
         path = record_path(self._folder, self.notebook, self.parameters)
         evaluations = list(self._evaluations.values())
         Record(
-            path, self.notebook, self.parameters, evaluations, self._arrays, self._fingerprints, provenance
+            path, self.notebook, self.parameters, evaluations, self._arrays, self.fingerprints, provenance
         ).write()
         root = self._study if self._study and path.is_relative_to(self._study) else self._folder
         return path.relative_to(root).as_posix()

@@ -8,6 +8,7 @@ PLAN = NOTEBOOKS / "plan.yml"
 RECORDS = Path("book/results")
 PUBLISHED = Path("book/runs")
 TRIALS = Path("results")
+RERUN_VARIABLE = "QFUSION_RERUN"
 
 # The repository's root when the package is installed with `pip install -e`.
 CHECKOUT = Path(__file__).resolve().parents[3]

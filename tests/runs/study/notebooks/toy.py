@@ -25,6 +25,9 @@ from qfusion.runs import Run
 
 run = Run("toy", choices={"model": ["hybrid", "twin"]})
 
+# %% tags=["fingerprint"]
+run.add_fingerprint(model, {"loss": [rate]})
+
 # %%
 control = Path(os.environ["TOY_CONTROL"])
 with (control / "starts").open("a") as starts:
@@ -42,5 +45,7 @@ if (control / f"fill-disk-{seed}").exists():
 print(f"Working in {Path.cwd()} with {sys.executable}")
 print("a warning", file=sys.stderr)
 probabilities = np.random.default_rng(seed).dirichlet([rate, rate], size=4)
-run.add_evaluation(model, scores={"accuracy": 0.75}, labels=[0, 1, 1, 0], probabilities=probabilities)
+labels = [0, 1, 1, 0]
+accuracy = np.mean(probabilities.argmax(axis=1) == labels)
+run.add_evaluation(model, scores={"accuracy": accuracy}, labels=labels, probabilities=probabilities)
 run.save()

@@ -1,0 +1,48 @@
+"""The options with which `run`, `status` and `verify` choose among the planned runs."""
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+NotebookName = Annotated[
+    str | None,
+    typer.Argument(help="A notebook's name. Default: every notebook in the plan.", show_default=False),
+]
+Seeds = Annotated[str | None, typer.Option(help="Seeds, such as 3, 0-4 or 0-4,7.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--parameter",
+        "-p",
+        metavar="NAME VALUE",
+        help="Keep the planned runs with this value, or override it if there are none. Repeatable.",
+    ),
+]
+
+
+class ParameterCommand(TyperCommand):
+    """Takes `-p NAME VALUE` as papermill does. typer has no repeatable option with two values."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        joined, rest = [], list(args)
+        while rest:
+            joined.append(rest.pop(0))
+            if joined[-1] in ("-p", "--parameter") and len(rest) >= 2 and "=" not in rest[0]:
+                joined.append(f"{rest.pop(0)}={rest.pop(0)}")
+        return super().parse_args(ctx, joined)
+
+
+def names_and_values(settings: list[str] | None) -> list[tuple[str, str]]:
+    pairs = []
+    for setting in settings or []:
+        name, separator, value = setting.partition("=")
+        if not separator:
+            raise ValueError(f"-p {name} needs a value, as in `-p model twin`.")
+        pairs.append((name, value))
+    return pairs
+
+
+def notebook_name(argument: str | None) -> str | None:
+    """Take `notebooks/x.py`, as a shell completes it, for `x`."""
+    return argument and argument.removeprefix("./").removeprefix("notebooks/").removesuffix(".py")

@@ -1,0 +1,75 @@
+"""`qfusion verify`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qfusion.cli.options import NotebookName, Seeds, Settings, names_and_values, notebook_name
+
+if TYPE_CHECKING:
+    from qfusion.report.verification import Check
+
+_CAUSES_SHOWN = 5
+
+
+def verify(
+    notebook: NotebookName = None,
+    seeds: Seeds = None,
+    settings: Settings = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Also rerun the first of the chosen runs from start to end.")
+    ] = False,
+    download: Annotated[bool, typer.Option("--download", help="Fetch data sets that are absent.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail if anything could not be checked.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Folder of records. Default: book/results."),
+    ] = None,
+) -> None:
+    """Check that the records are complete and whole, and that today's code would make them."""
+    from qfusion.report import verification
+    from qfusion.runs import find_study, parse_seeds
+    from qfusion.runs.jobs import select_work
+    from qfusion.runs.parameters import identity
+    from qfusion.runs.results import scan_records
+    from qfusion.runs.study import RECORDS
+
+    study = find_study()
+    folder = out or study / RECORDS
+    states: Counter[str] = Counter()
+    for source, planned, chosen in select_work(
+        study,
+        notebook_name(notebook),
+        seeds=None if seeds is None else parse_seeds(seeds),
+        settings=names_and_values(settings),
+    ):
+        typer.echo(source.name)
+        checks = verification.verify(source, planned, chosen, folder, download=download or full)
+        found = Counter(map(_show, checks))
+        if full and set(found) == {"passed"}:
+            record = scan_records(folder / source.name, source.defaults)[0][identity(chosen[0])]
+            typer.echo(f"  Rerunning {record.path.name}, which took {record.provenance['seconds']:.0f} s.")
+            found[_show(verification.verify_in_full(source, record))] += 1
+        elif full:
+            typer.echo("  The full rerun is left out, since the checks above did not all pass.")
+        full = False
+        states += found
+    if states["failed"]:
+        typer.echo(f"Not verified: {states['failed']} of the checks failed.")
+    elif states["not checked"]:
+        typer.echo(f"Partly verified: no check failed, but {states['not checked']} could not be made.")
+    else:
+        typer.echo("Verified.")
+    if states["failed"] or (strict and states["not checked"]):
+        raise typer.Exit(1)
+
+
+def _show(check: "Check") -> str:
+    typer.echo(f"  {check.state:<11}  {check.summary}.")
+    for cause in check.causes[:_CAUSES_SHOWN]:
+        typer.echo(f"{'':<17}{cause}")
+    if (more := len(check.causes) - _CAUSES_SHOWN) > 0:
+        typer.echo(f"{'':<17}and {more} more")
+    return check.state

@@ -1,0 +1,186 @@
+"""Do the records belong to today's code and plan? Each check passes, fails, or says why it could not run."""
+
+import math
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from qfusion.report.reruns import difference
+from qfusion.runs import DamagedRecordError, Evaluation, Record
+from qfusion.runs.kernel import execute
+from qfusion.runs.notebook import Notebook
+from qfusion.runs.parameters import Parameters, configuration, identity, run_name
+from qfusion.runs.record import record_path
+from qfusion.runs.replay import Replay, replay
+from qfusion.runs.results import scan_records
+from qfusion.stats.scores import classification_scores
+
+SCORE_TOLERANCE = 1e-5  # Probabilities are stored in single precision.
+# The first loss comes before any update, so another processor moves it only by rounding. Later, rounding can
+# flip a ReLU, and with it a part of the gradient.
+FIRST_LOSS_TOLERANCE, FINGERPRINT_TOLERANCE = 1e-5, 0.02
+
+
+class Check(NamedTuple):
+    state: Literal["passed", "failed", "not checked"]
+    summary: str
+    causes: Sequence[str] = ()
+
+
+def verify(
+    notebook: Notebook,
+    planned: Sequence[Parameters],
+    chosen: Sequence[Parameters],
+    folder: Path,
+    *,
+    download: bool = False,
+) -> Iterator[Check]:
+    """Check the records of the `chosen` runs in `folder`, the quick checks first."""
+    found, damage = scan_records(folder / notebook.name, notebook.defaults)
+    missing = [f"{run_name(run)} is missing" for run in chosen if identity(run) not in found]
+    yield _check(f"{len(chosen) - len(missing)} of {len(chosen)} runs are recorded", missing)
+
+    known = {identity(run) for run in (*planned, *chosen)}
+    if strays := [record.path.name for key, record in found.items() if key not in known]:
+        yield _check("Some records are not in the plan", strays)
+
+    records = []
+    for record in (found[identity(run)] for run in chosen if identity(run) in found):
+        try:
+            record.read_arrays()
+        except DamagedRecordError as error:
+            damage.append(str(error))
+        else:
+            records.append(record)
+    yield _check(f"{len(records)} records are whole, and {len(damage)} damaged", damage)
+    if records:
+        yield _check_scores(records)
+        yield from _check_fingerprints(notebook, records, download=download)
+
+
+def verify_in_full(notebook: Notebook, record: Record) -> Check:
+    """Run one recorded run again, from start to end."""
+    name = run_name(record.parameters)
+    with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
+        folder, output = Path(scratch), Path(scratch, "executed.ipynb")
+        if failure := execute(
+            notebook, record.parameters, folder=folder, output=output, sweep=uuid.uuid4().hex
+        ):
+            return Check("failed", f"{name} did not run to its end", [failure])
+        found = difference(record, Record.read(record_path(folder, notebook.name, record.parameters)))
+    if found.is_identical:
+        return Check("passed", f"A full rerun of {name} repeats every score and prediction exactly")
+    if not found.is_comparable:
+        return Check("failed", f"A full rerun of {name} has other evaluations or cases than its record")
+    changed = f"{found.predictions_changed:,} of {found.predictions:,} predicted classes changed"
+    if found.is_same_arithmetic:
+        return Check(
+            "failed", f"A full rerun of {name} starts as its record does, and ends differently", [changed]
+        )
+    cause = "This machine or its libraries round differently from the record's, and training magnifies that"
+    return Check(
+        "not checked", f"A full rerun of {name} can't be expected to repeat exactly", [cause, changed]
+    )
+
+
+def _check(summary: str, faults: Sequence[str]) -> Check:
+    return Check("failed" if faults else "passed", summary, faults)
+
+
+def _check_scores(records: Sequence[Record]) -> Check:
+    recomputed, stored, faults = 0, 0, []
+    for record in records:
+        for each in record.evaluations:
+            stored += len(each.scores)
+            where = f"{record.path.name}, {each.model}, {each.condition}"
+            try:
+                scores = _recomputed(each)
+            except ValueError as error:
+                faults.append(f"{where}: {error}")
+                continue
+            recomputed += len(scores)
+            faults += [
+                f"{where}: {name} is stored as {each.scores[name]:.6g}, but its predictions give {value:.6g}"
+                for name, value in scores.items()
+                if not math.isclose(each.scores[name], value, abs_tol=SCORE_TOLERANCE)
+            ]
+    others = f" ({stored - recomputed:,} more have none to be recomputed from)" * (stored > recomputed)
+    return _check(f"{recomputed:,} scores were recomputed from their predictions{others}", faults)
+
+
+def _recomputed(evaluation: Evaluation) -> dict[str, float]:
+    labels, probabilities, predictions = evaluation.labels, evaluation.probabilities, evaluation.predictions
+    if labels is None or probabilities is None or predictions is None:
+        return {}
+    if not np.array_equal(predictions, probabilities.argmax(axis=1)):
+        raise ValueError("the predictions are not the most probable classes")
+    scores = classification_scores(labels, probabilities)
+    return {name: scores[name] for name in evaluation.scores if name in scores}
+
+
+def _check_fingerprints(notebook: Notebook, records: Sequence[Record], *, download: bool) -> Iterator[Check]:
+    # Seeds of one arm differ only in their random numbers, unless different code or data made them.
+    kinds: dict[tuple, Record] = {}
+    for record in records:
+        made_by = [record.provenance[key] for key in ("commit", "library_commit", "clean")]
+        kinds.setdefault((configuration(record.parameters), *made_by, *record.provenance["data"]), record)
+    sample = list(kinds.values())
+    shares, faults, obstacles = [], [], []
+    replays = replay(notebook, [record.parameters for record in sample], download=download)
+    for record, again in zip(sample, replays, strict=True):
+        if obstacle := _obstacle(record, again):
+            obstacles.append(obstacle)
+        elif again.error:
+            faults.append(f"{record.path.name}: {again.error}")
+        else:
+            share, where = _largest_gap(record, again)
+            shares.append(share)
+            if share > 1:
+                faults.append(f"{record.path.name}: today's code trains differently ({where})")
+    if shares or faults:
+        within = "" if faults else f", and differ by at most {max(shares):.0%} of the tolerance"
+        yield _check(
+            f"The first steps of {_count(len(sample) - len(obstacles))} were replayed{within}", faults
+        )
+    if obstacles:
+        summary = f"{_count(len(obstacles))} can't be replayed on the data here. That is no fault of the code"
+        yield Check("not checked", summary, list(dict.fromkeys(obstacles)))
+
+
+def _count(runs: int) -> str:
+    return f"{runs} run{'s' * (runs != 1)}"
+
+
+def _obstacle(record: Record, again: Replay) -> str | None:
+    if again.lacks_data:
+        return again.error
+    recorded = record.provenance["data"]
+    if not again.error and not set(again.data) <= set(recorded):
+        return f"The data here is another variant: {', '.join(again.data)}, not {', '.join(recorded)}"
+    return None
+
+
+def _largest_gap(record: Record, again: Replay) -> tuple[float, str]:
+    """The largest gap between two fingerprints as a share of its tolerance, and where it lies."""
+    then, now = _series(record.fingerprints), _series(again.fingerprints)
+    if not then or then.keys() != now.keys() or any(len(then[key]) != len(now[key]) for key in then):
+        return math.inf, "the fingerprints are absent or have different parts"
+    found = []
+    for (model, name), series in then.items():
+        gaps = np.abs(now[model, name] - series) / (np.abs(series).max() or 1)
+        found.append((gaps.max() / FINGERPRINT_TOLERANCE, f"{model}'s {name} moved by {gaps.max():.1%}"))
+        if name == "loss":
+            found.append((gaps[0] / FIRST_LOSS_TOLERANCE, f"{model}'s first loss moved by {gaps[0]:.3%}"))
+    return max(found)
+
+
+def _series(fingerprints: dict[str, dict[str, list[float]]]) -> dict[tuple[str, str], np.ndarray]:
+    return {
+        (model, name): np.array(series)
+        for model, marks in fingerprints.items()
+        for name, series in marks.items()
+    }

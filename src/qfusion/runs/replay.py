@@ -1,0 +1,77 @@
+"""Running a notebook only as far as its fingerprint, for many runs in one kernel."""
+
+import json
+import tempfile
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qfusion.runs.notebook import Notebook, code_cells
+from qfusion.runs.parameters import Parameters
+from qfusion.runs.run import Run
+
+_DRIVER = "from qfusion.runs.replay import replay_in_kernel\nreplay_in_kernel({!r})\n"
+
+
+class Replay(NamedTuple):
+    """What a run's first cells recorded, or why they could not."""
+
+    fingerprints: dict[str, dict[str, list[float]]]
+    data: list[str]
+    error: str | None = None
+    lacks_data: bool = False
+
+
+def replay(notebook: Notebook, runs: Sequence[Parameters], *, download: bool = False) -> list[Replay]:
+    """Execute the cells up to the last one tagged `fingerprint`, once for each run."""
+    from qfusion.runs.kernel import execute  # The kernel imports this module, and needs no papermill.
+
+    cells = code_cells(notebook.text)
+    ends = [number for number, cell in enumerate(cells, start=1) if "fingerprint" in cell.tags]
+    if not ends:
+        return [Replay({}, [], f"{notebook.name}.py has no cell tagged `fingerprint`.")] * len(runs)
+    with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
+        exchange = Path(scratch, "exchange.json")
+        exchange.write_text(json.dumps({"cells": cells[: ends[-1]], "runs": runs}))
+        failure = execute(
+            replace(notebook, text=_DRIVER.format(str(exchange))),
+            {},
+            folder=Path(scratch),
+            output=Path(scratch, "executed.ipynb"),
+            sweep=uuid.uuid4().hex,
+            variables={} if download else {"QFUSION_OFFLINE": "1"},
+        )
+        if failure:
+            return [Replay({}, [], failure)] * len(runs)
+        return [Replay(*each) for each in json.loads(exchange.read_text())]
+
+
+def replay_in_kernel(exchange: str) -> None:
+    """The kernel's side: read the request from the file `exchange`, and leave the answers there."""
+    from IPython import get_ipython
+
+    request = json.loads(Path(exchange).read_text())
+    replays = [_replay_one(get_ipython(), request["cells"], parameters) for parameters in request["runs"]]
+    Path(exchange).write_text(json.dumps(replays))
+
+
+def _replay_one(shell: Any, cells: list[tuple[str, list[str]]], parameters: Parameters) -> Replay:
+    variables = shell.user_ns
+    before = set(variables)
+    variables["__annotations__"] = {}
+    try:
+        for source, tags in cells:
+            exec(shell.transform_cell(source), variables)
+            if "parameters" in tags:
+                variables.update(parameters)
+        [run] = {value for value in variables.values() if isinstance(value, Run)}
+        return Replay(run.fingerprints, run.checksums)
+    except OSError as error:
+        return Replay({}, [], str(error), lacks_data=True)
+    except Exception as error:
+        return Replay({}, [], f"{type(error).__name__}: {error}")
+    finally:
+        for name in set(variables) - before:
+            del variables[name]
