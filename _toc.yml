@@ -9,6 +9,9 @@ parts:
       - file: book/papers/multicircuit-fusion
         sections:
           - file: book/runs/multicircuit_fusion
+      - file: book/papers/multiview-synthetic
+        sections:
+          - file: book/runs/multiview_synthetic
   - caption: Statistical validation
     chapters:
       - file: book/statistics/five-seeds
@@ -20,13 +23,18 @@ parts:
   - caption: How to
     chapters:
       - file: book/how-to/rerun
+      - file: book/how-to/verify
+      - file: book/how-to/your-rerun
       - file: book/how-to/jupyterlab
+      - file: book/how-to/audit-a-table
+      - file: book/how-to/audit-a-model
       - file: book/how-to/compare-predictions
       - file: book/how-to/check-a-paper
   - caption: Reference
     chapters:
       - file: book/reference/evidence
       - file: book/reference/compare
+      - file: book/reference/audit
       - file: book/reference/circuit-layer
       - file: book/reference/speed
       - file: book/reference/records
