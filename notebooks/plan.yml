@@ -20,8 +20,10 @@ multicircuit_fusion:
       parameters:
         model: [hybrid, twin]
         augment: [false, true]
-    # Once the rule has chosen, seeds 0-9 of no_circuit, no_entanglers, frozen, amplitude_only and angle_only
-    # follow under that protocol.
+    - seeds: 0-9
+      parameters:
+        model: [no_circuit, no_entanglers, frozen, amplitude_only, angle_only]
+        augment: true  # as the rule above chooses
 
 multiview_synthetic:
   # Each seed draws new data and new circuits, and is one repetition of all three tables.

@@ -2,8 +2,7 @@
 reference: Yurtseven, arXiv:2512.02066
 notebook: multicircuit_fusion
 published_runs: 5
-# A placeholder until the rule in notebooks/plan.yml has chosen.
-where: {augment: false}
+where: {augment: true}  # the protocol that the rule in notebooks/plan.yml chooses
 open_point: >-
   The paper does not say whether it augmented its images, and its author's script tests the last weights
   where the paper tests the best checkpoint.
