@@ -6,13 +6,13 @@ from qfusion.data.download import data_folder
 
 
 @pytest.fixture(scope="session")
-def need_medmnist():
-    """Call it with a set's name to skip a test where that set is absent. In CI its absence is a failure."""
+def need_data():
+    """Call it with a file pattern to skip a test where the data folder lacks it. In CI that is a failure."""
 
-    def need(name):
-        if not (data_folder() / "medmnist" / f"{name}.npz").exists():
+    def need(pattern):
+        if not any(data_folder().glob(pattern)):
             (pytest.fail if os.environ.get("QFUSION_REQUIRE_DATA") else pytest.skip)(
-                f"{name} is not in the data folder"
+                f"{pattern} is not in the data folder"
             )
 
     return need

@@ -41,8 +41,8 @@ def verify(study, *arguments, **variables):
     ],
     ids=["gate", "learning rate"],
 )
-def test_changed_code_fails(need_medmnist, study, file, old, new, symptom):
-    need_medmnist("breastmnist")
+def test_changed_code_fails(need_data, study, file, old, new, symptom):
+    need_data("medmnist/breastmnist.npz")
     source = shutil.copytree(ROOT / "src/qfusion", study / "changed/qfusion") / file
     source.write_text(source.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
     code, output = verify(study, *ONE_RUN, PYTHONPATH=str(study / "changed"))
@@ -58,8 +58,8 @@ def test_absent_data_is_no_failure_unless_strict(study):
     assert not (study / "empty").exists()
 
 
-def test_another_variant_of_the_data_is_named(need_medmnist, study, record):
-    need_medmnist("breastmnist")
+def test_another_variant_of_the_data_is_named(need_data, study, record):
+    need_data("medmnist/breastmnist.npz")
     # The fingerprint of other data would differ too.
     provenance = record.provenance | {"data": ["md5:other"]}
     replace(record, provenance=provenance, fingerprints={"hybrid": {"loss": [9.0]}}).write()

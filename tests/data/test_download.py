@@ -1,23 +1,31 @@
 import hashlib
+import io
 import socket
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from qfusion.data.download import data_folder, fetch
+from qfusion.data.download import data_folder, fetch, fetch_members
 
 CONTENT = b"the publisher's bytes" * 1000
 MD5 = hashlib.md5(CONTENT).hexdigest()
+with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+    for name in ("a", "inner/b", "unwanted"):
+        archive.writestr(name, CONTENT)
+ZIP = buffer.getvalue()
+FILES = {"/other": CONTENT[::-1], "/zip": ZIP, "/flipped": ZIP[:100] + b"?" + ZIP[101:]}
 
 
 class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
         self.send_response(404 if self.path == "/gone" else 200)
-        self.send_header("Content-Length", str(len(CONTENT)))
+        content = FILES.get(self.path, CONTENT)
+        self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write({"/half": CONTENT[:999], "/other": CONTENT[::-1]}.get(self.path, CONTENT))
+        self.wfile.write(content[:999] if self.path == "/half" else content)
 
     def log_message(self, *arguments):
         pass
@@ -54,6 +62,18 @@ def test_a_bad_download_leaves_nothing_and_the_next_one_works(server, folder, fa
     assert f"Download {server.url}/{fault} and save it as {folder / 'file.npz'}" in str(error.value)
     assert list(folder.iterdir()) == []
     assert fetch("file.npz", url=f"{server.url}/file", md5=MD5).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("fault", ["half", "flipped", "gone"])
+def test_an_archive_is_unpacked_whole_or_not_at_all(server, folder, fault):
+    with pytest.raises(OSError, match="and unpack it into"):
+        fetch_members("set", ["b", "a"], url=f"{server.url}/{fault}")
+    assert list((folder / "set").iterdir()) == []
+    before = server.requests
+    for _ in range(2):
+        paths = fetch_members("set", ["a", "b"], url=f"{server.url}/zip")
+    assert sorted((folder / "set").iterdir()) == paths and server.requests == before + 1
+    assert [path.read_bytes() for path in paths] == [CONTENT] * 2
 
 
 def test_without_a_connection_the_error_gives_address_and_path(folder):

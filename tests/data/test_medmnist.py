@@ -7,8 +7,8 @@ from qfusion.data.medmnist import load_medmnist
 
 
 @pytest.mark.parametrize("name", ["breastmnist", "retinamnist"])
-def test_equals_the_publishers_loader(need_medmnist, name):
-    need_medmnist(name)
+def test_equals_the_publishers_loader(need_data, name):
+    need_data(f"medmnist/{name}.npz")
     data = load_medmnist(name)
     publisher = getattr(medmnist, medmnist.INFO[name]["python_class"])
     for split, cases in {"train": data.training, "val": data.validation, "test": data.test}.items():
@@ -19,8 +19,8 @@ def test_equals_the_publishers_loader(need_medmnist, name):
         np.testing.assert_array_equal(cases.y, theirs.labels[:, 0])
 
 
-def test_label_zero_is_malignant(need_medmnist):
-    need_medmnist("breastmnist")
+def test_label_zero_is_malignant(need_data):
+    need_data("medmnist/breastmnist.npz")
     data = load_medmnist("breastmnist")
     assert data.classes[0] == "malignant"
     assert np.bincount(data.test.y).tolist() == [42, 114]

@@ -25,6 +25,22 @@ def cross_validation(cases: Cases, *, folds: int, validation_share: float, seed:
     return result
 
 
+def grouped_cross_validation(
+    cases: Cases, groups: np.ndarray, *, folds: int, validation_share: float, generator: np.random.Generator
+) -> list[Fold]:
+    """Like `cross_validation`, with every group whole in one of a fold's three parts."""
+    fold, result = deal_folds(cases.y, groups, folds=folds, generator=generator), []
+    for number in range(folds):
+        others = np.flatnonzero(fold != number)
+        part = deal_folds(
+            cases.y[others], groups[others], folds=round(1 / validation_share), generator=generator
+        )
+        result.append(
+            Fold(*map(cases.take, (others[part > 0], others[part == 0], np.flatnonzero(fold == number))))
+        )
+    return result
+
+
 def deal_folds(
     labels: np.ndarray, groups: np.ndarray, *, folds: int, generator: np.random.Generator
 ) -> np.ndarray:
