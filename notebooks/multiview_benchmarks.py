@@ -12,19 +12,19 @@
 # # A quantum view of a table
 #
 # Alavi et al. (arXiv:2610.21395) keep all of a table's features, and add a circuit's readouts beside them
-# as a second *view*. This notebook cross-validates the simplest such model, Concat-CQ, against the same
-# network without the circuit. Its data ship with scikit-learn, and it takes seconds.
+# as a second *view*. This notebook cross-validates their ways to fuse the two on one table, from one seed.
+# The experiment `matched` is their Table 4, whose networks have about the same size. `stages` is their
+# Table 7, which moves the point where the views meet.
 #
-# The paper leaves the batch size, the width, the patience and the validation share open. The values here
-# are ours.
+# The defaults are Table 4's. `notebooks/plan.yml` has Table 7's, and the choices that the paper leaves open.
 
 # %% tags=["parameters"]
 seed: int = 0
-dataset: str = "wdbc"  # wine, wdbc, digits, or digits_900 for a sample of the paper's size
-model: str = "all"  # all, mlp or concat_cq
+dataset: str = "wdbc"  # wine, wdbc, digits, digits_900, steel, covertype, covertype_sample or fashion_3000
+experiment: str = "matched"  # or stages
+model: str = "all"  # all, one arm, or several joined as in mlp+concat_cq
 folds: int = 3
 validation_share: float = 0.2
-width: int = 32
 epochs: int = 240
 patience: int = 20
 batch_size: int = 32
@@ -36,13 +36,15 @@ threads: int = 1
 import numpy as np
 import pandas as pd
 
-from qfusion.data.bundled import NAMES, load_bundled
+from qfusion.data.tabular import NAMES, load_table
 from qfusion.models.hardware import use_hardware
-from qfusion.models.multiview import ARMS, ConcatNet, Views
+from qfusion.models.multiview import ARMS, count_weights, make_network
 from qfusion.report.style import use_style
-from qfusion.runs import Run
+from qfusion.runs import Run, choose_arms
 
-run = Run("multiview_benchmarks", choices={"dataset": NAMES, "model": ("all", *ARMS)})
+run = Run("multiview_benchmarks", choices={"dataset": NAMES, "experiment": tuple(ARMS)})
+chosen = choose_arms(model, [*ARMS[experiment], "logistic", "svm", "boosting"])
+arms = {name: arm for name, arm in ARMS[experiment].items() if name in chosen}
 use_hardware(device=device, threads=threads)
 use_style()
 
@@ -55,7 +57,7 @@ use_style()
 # %%
 from qfusion.data.splits import cross_validation
 
-table = load_bundled(dataset)
+table = load_table(dataset)
 run.add_data(table.checksum)
 splits = cross_validation(table.cases, folds=folds, validation_share=validation_share, seed=seed)
 pd.DataFrame([map(len, split) for split in splits], columns=splits[0]._fields).rename_axis("fold")
@@ -65,7 +67,7 @@ pd.DataFrame([map(len, split) for split in splits], columns=splits[0]._fields).r
 #
 # Nine principal components, squashed into angles, rotate nine qubits. Three layers of trained rotations and
 # CNOT rings follow; the drawing shows the first. The 18 readouts are Z on each qubit and ZZ on each pair of
-# neighbours.
+# neighbours. In `stages`, the later layers' CNOTs skip a qubit or two, and each angle has a trained scale.
 
 # %%
 from qfusion.circuits.multiview import QUBITS, WEIGHT_SHAPE, view_circuit
@@ -74,66 +76,94 @@ from qfusion.report.figures import show_circuit
 show_circuit(view_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:1])
 
 # %% [markdown]
-# ## The models
+# ## The networks
 #
-# The scaler and the principal components are fitted anew on each fold's training rows. Fitted on the whole
-# table, they would carry something of the test rows into training.
+# An arm's *route* is how it joins the views. Arms that end in `_c` have a classical layer in the circuit's
+# place. Those that end in `_0` have nothing there, and `q_mask` hides the readouts. A *compressed* arm sees
+# principal components, and not the features.
+#
+# The scaler and the components are fitted anew on each fold's training rows. Fitted on the whole table, they
+# would carry something of the test rows into training.
 
 # %% tags=["fingerprint"]
+from qfusion.models.table_views import Views
 from qfusion.models.training import Protocol, fingerprint, predict, train
 
 protocol = Protocol(
     epochs=epochs, patience=patience, batch_size=batch_size, learning_rate=learning_rate, weight_decay=0.001
 )
-shape = {"features": table.cases.x.shape[1], "classes": len(table.classes), "width": width}
-nets = {arm: ConcatNet(arm, seed=seed, **shape) for arm in ARMS if model in ("all", arm)}
 
 
-def prepare(split):
-    """A fold's training, validation and test examples, as the models see them."""
-    views = Views(split.training.x)
-    return [(views(cases.x), cases.y) for cases in split]
+def prepare(name, views, split):
+    """An untrained network, and the fold's training, validation and test examples as it sees them."""
+    form = {"compressed": arms[name].compressed, "encoding": arms[name].encoding}
+    examples = [(views(cases.x, **form), cases.y) for cases in split]
+    shape = {"features": examples[0][0].shape[1] - QUBITS, "classes": len(table.classes)}
+    return make_network(experiment, name, seed=seed, **shape), *examples
 
 
-for arm, net in nets.items():
-    run.add_fingerprint(arm, fingerprint(net, prepare(splits[0])[0], protocol, seed=seed, device=device))
-pd.DataFrame({arm: [sum(w.numel() for w in net.parameters())] for arm, net in nets.items()}, ["weights"])
+views, rows = Views(splits[0].training.x), {}
+run.add_fingerprint("views", {"spread": views.spread})
+for name, arm in arms.items():
+    net, training, _, _ = prepare(name, views, splits[0])
+    run.add_fingerprint(name, fingerprint(net, training, protocol, seed=seed, device=device))
+    rows[name] = {"route": arm.route, "compressed": arm.compressed, "weights": count_weights(net)}
+pd.DataFrame(rows).T
 
 # %% [markdown]
 # ## Training and testing
 #
-# Both models see the same folds and the same batches, and start from the same weights on the features. Each
-# is tested at the epoch of its lowest validation loss.
+# All networks see the same folds and the same batches, and the parts that they share start from the same
+# weights. Each is tested at the epoch of its lowest validation loss. The plain classifiers fit the same
+# training rows, and choose their settings on the same validation rows. For a hybrid we also count the
+# predictions that change when its readouts are held at their training mean.
 
 # %%
+import torch
 from tqdm import tqdm
 
+from qfusion.circuits import CircuitLayer, hold_circuits
+from qfusion.models.baselines import baseline_probabilities
 from qfusion.stats.scores import classification_scores
 
-pooled = {arm: np.empty((len(table.cases), len(table.classes))) for arm in nets}
+pooled = {name: np.empty((len(table.cases), len(table.classes))) for name in chosen}
+
+
+def record(name, fold, probabilities, **details):
+    test, probabilities = splits[fold].test, probabilities.astype(np.float16)  # to keep the record small
+    pooled[name][np.searchsorted(table.cases.ids, test.ids)] = probabilities
+    scores = classification_scores(test.y, probabilities)
+    held_out = {"cases": test.ids, "labels": test.y, "probabilities": probabilities}
+    run.add_evaluation(name, fold=fold, scores=scores, details=details, **held_out)
+
+
 for fold, split in enumerate(tqdm(splits, unit="fold")):
-    training, validation, (test_views, _) = prepare(split)
-    for arm, net in nets.items():
+    views = Views(split.training.x)
+    for name in arms:
+        net, training, validation, (inputs, _) = prepare(name, views, split)
         fit = train(net, training, validation, protocol, seed=seed, device=device, progress=False)
-        probabilities = predict(fit.best, test_views)
-        pooled[arm][np.searchsorted(table.cases.ids, split.test.ids)] = probabilities
-        run.add_evaluation(
-            arm,
-            fold=fold,
-            scores=classification_scores(split.test.y, probabilities),
-            details={"epoch": fit.best_epoch},
-            cases=split.test.ids,
-            labels=split.test.y,
-            probabilities=probabilities,
-        )
+        probabilities = predict(fit.best, inputs)
+        details = {"epoch": fit.best_epoch, "epochs_run": len(fit.history), "weights": count_weights(net)}
+        if any(isinstance(part, CircuitLayer) for part in net.modules()):
+            held = predict(hold_circuits(fit.best, torch.as_tensor(training[0], device=device)), inputs)
+            details["changed_when_held"] = np.mean(held.argmax(axis=1) != probabilities.argmax(axis=1))
+        if hasattr(net, "gate"):
+            details["gate"] = fit.best.gate.sigmoid().item()
+        record(name, fold, probabilities, features=inputs.shape[1] - QUBITS, **details)
+    training, validation, (inputs, _) = ((views.standardised(cases.x), cases.y) for cases in split)
+    plain = [name for name in chosen if name not in arms]
+    for name, found in baseline_probabilities(
+        training, validation, inputs, names=plain, monitor="loss"
+    ).items():
+        record(name, fold, found)
 
 # %% [markdown]
-# The scores pool the folds' predictions, as the paper's do. One seed cannot say whether a gap between the
-# models is real: the tutorial shows how to ask.
+# These scores pool the folds' predictions. One seed cannot say whether a gap between two arms is real: the
+# book's chapter compares the records of many.
 
 # %%
-scores = pd.DataFrame({arm: classification_scores(table.cases.y, pooled[arm]) for arm in nets})
-scores.loc[["macro_f1", "accuracy", "log_loss"]].T.round(3)
+scores = pd.DataFrame({name: classification_scores(table.cases.y, pooled[name]) for name in chosen})
+scores.loc[["macro_f1", "accuracy", "brier"]].T.round(3)
 
 # %% [markdown]
 # ## The record

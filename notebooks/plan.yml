@@ -55,3 +55,70 @@ multiview_synthetic:
   runs:
     - seeds: 0-19
       parameters: {dataset: all}
+
+multiview_benchmarks:
+  metric: macro_f1  # of each seed's predictions, pooled over its folds
+  margin: 0.01
+  # Open points, both tables. Each seed draws its own folds and weights. A fifth of the other folds' rows
+  # monitor the loss; there is no minimum of epochs, and patience is 20. Circuit angles start uniform on
+  # [0, 2 pi]. In attention, the classical encoder and the feed-forward block have 32 hidden units, and the
+  # tokens' identities start at 0.02 N(0, 1). Logistic regression tries five penalties, the RBF SVM four, and
+  # boosting two tree sizes with early stopping; validation Brier loss chooses.
+  # Table 4 (matched). Batches of 32. The MLP and the concatenations have one hidden layer, as wide as gives
+  # them Att-CQ's number of weights, not counting their own reader.
+  # Table 7 (stages). The first three classes of Covertype and Fashion-MNIST, in one fixed stratified sample;
+  # Covertype's is drawn from a 16% copy. Table 4's optimiser, angles and 18 readouts. From the paper's earlier
+  # version: a trained scale on each angle, strongly entangling layers, and compression to 95% of the variance.
+  # Outside attention, hidden layers have 64 units. A gate is one number that starts at one half. The circuit
+  # alone has a linear head. Controls on the circuit's gates and angles are run for Table 4 only.
+  deciding:  # for each hybrid, the replacement and then no circuit
+    att_cq: [att_c, q_mask]
+    concat_cq: [concat_c, mlp]
+    att_cq_plain: [att_c_plain, q_mask]
+    concat_cq_plain: [concat_c_plain, mlp]
+    early: [early_c, classical]
+    latent: [latent_c, latent_0]
+    attention: [attention_c, attention_0]
+    late: [late_c, late_0]
+  # The paper's gains come from Att-CQ in Table 4, and from attention and early fusion in Table 7. On each
+  # data set, each list is one family under Holm's correction.
+  explaining:
+    att_cq: [mlp, att_no_entanglers, att_frozen, att_sine_cosine, logistic, svm, boosting]
+    attention: [classical, classical_pca, logistic, svm, boosting]
+    early: [logistic, svm, boosting]
+    classical_pca: [classical]  # what compression costs by itself
+  runs:
+    - seeds: 0-9
+      parameters: {dataset: [wine, wdbc, digits_900]}
+    - seeds: 0-4
+      parameters: {experiment: stages, folds: 5, epochs: 30, dataset: [wine, wdbc, steel]}
+    - seeds: 0-4
+      parameters: {experiment: stages, folds: 5, epochs: 30, batch_size: 64, dataset: [covertype_sample, fashion_3000]}
+
+multiview_native:
+  metric: brier
+  margin: 0.01
+  # Open points. Noise is Gaussian, with each feature's training deviation. The six angles are principal
+  # components, squashed as in Table 4. The circuit is Table 4's on six qubits, with angles drawn for each seed.
+  # Its replacement is tanh(A phi + b), with A and b normal of variance 1/6. Added views are standardised.
+  # Attention is Table 4's block at width 32, with a trained summary token and at most 240 epochs. TCVC has
+  # codes of 64, and its completion loss has weight 1. Table 5 validates on a fifth of the other folds, and
+  # Table 6 refits for the best number of epochs. All use AdamW with decay 0.001, clipping at 1 and batches of
+  # 256, and stop 50 epochs after their lowest validation log loss.
+  # Each architecture's rate is the best of 0.001, 0.01 and 0.1 by validation loss, summed over both data sets,
+  # in a pilot of up to 240 epochs on complete data with no added view. The pilot used the split of seed 100,
+  # whose validation objects are test objects for other seeds.
+  # CUB's published "missing" is read as half of the objects lacking one view, as in its fitting.
+  # No plain classifier is run here.
+  deciding:
+    att_cq: [att_cr, att_c]
+    tmc_q: [tmc_r, tmc]
+  # Clean data give the headline. The other conditions are secondary, and each is judged alone.
+  explaining:
+    att_cq: [att_cqp, att_cs, tmc]
+    tmc_q: [tmc_qp, tcvc]
+  runs:
+    - seeds: 0-4
+      parameters:
+        experiment: [attention, evidence]
+        dataset: [mfeat, cub]

@@ -28,8 +28,8 @@ def papermill(notebook, folder, **parameters):
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
-def test_multicircuit_fusion_takes_colour_images_of_five_classes(need_medmnist, tmp_path):
-    need_medmnist("retinamnist")
+def test_multicircuit_fusion_takes_colour_images_of_five_classes(need_data, tmp_path):
+    need_data("medmnist/retinamnist.npz")
     done = papermill("multicircuit_fusion", tmp_path, dataset="retinamnist", epochs=1, augment="true")
     assert done.returncode == 0, done.stderr
     (record,) = load_records("multicircuit_fusion", tmp_path)
@@ -41,7 +41,7 @@ def test_multicircuit_fusion_takes_colour_images_of_five_classes(need_medmnist, 
 
 
 def test_multiview_benchmarks_tests_every_row_and_learns(tmp_path):
-    done = papermill("multiview_benchmarks", tmp_path, dataset="wine", epochs=60)
+    done = papermill("multiview_benchmarks", tmp_path, dataset="wine", epochs=60, model="mlp+concat_cq")
     assert done.returncode == 0, done.stderr
     results = qfusion.load_results("multiview_benchmarks", tmp_path)
     assert results.groupby("model")["accuracy"].mean().gt(0.9).to_dict() == {"concat_cq": True, "mlp": True}

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.metrics import f1_score
 
 import qfusion
 from qfusion.report.arms import MissingRunsError, compare_arms, select_arm
@@ -58,3 +59,34 @@ def test_a_selection_that_is_missing_empty_or_ambiguous_says_so(planned, evaluat
         select_arm(runs, model="a", condition="last", augment=True)
     with pytest.raises(MissingRunsError, match="seed 1"):
         select_arm([*runs, planned(1, "a", augment=True)], model="a", augment=True)
+
+
+def test_holdouts_with_groups_are_judged_as_repeated_splits(planned, evaluation):
+    cases = [np.sort(np.random.default_rng(seed).permutation(60)[:40]) for seed in range(6)]
+    runs = [
+        planned(seed, "a+b", *(predicted(evaluation, m, seed, rows) for m in "ab"))
+        for seed, rows in enumerate(cases)
+    ]
+    for run in runs:
+        for each in run.record.evaluations:
+            each.arrays["groups"] = each.cases // 2
+    a, b = ([PROBABILITIES[m][seed, rows] for seed, rows in enumerate(cases)] for m in "ab")
+    expected = qfusion.compare(
+        [LABELS[rows] for rows in cases],
+        a,
+        b,
+        design="repeated_splits",
+        cases=cases,
+        groups=[rows // 2 for rows in cases],
+    )
+    assert compare_arms(select_arm(runs, model="a"), select_arm(runs, model="b")) == expected
+
+
+def test_pooled_scores_are_not_the_mean_of_the_folds(planned, evaluation):
+    folds = [
+        predicted(evaluation, "a", 0, rows, fold) for fold, rows in enumerate(np.split(np.arange(60), [10]))
+    ]
+    pooled = select_arm([planned(0, "a", *folds)], model="a").pooled_scores()
+    assert pooled.macro_f1[0] == pytest.approx(
+        f1_score(LABELS, PROBABILITIES["a"][0].argmax(axis=1), average="macro")
+    )

@@ -18,7 +18,15 @@ def test_many_classes_agree_with_scikit_learn():
     scores = classification_scores(labels, probabilities)
     assert scores["log_loss"] == pytest.approx(metrics.log_loss(labels, probabilities))
     assert scores["auc"] == pytest.approx(metrics.roc_auc_score(labels, probabilities, multi_class="ovr"))
+    assert scores["macro_f1"] == pytest.approx(
+        metrics.f1_score(labels, probabilities.argmax(1), average="macro")
+    )
     assert scores["brier"] == pytest.approx(metrics.brier_score_loss(labels, probabilities))
+
+
+def test_tied_probabilities_and_a_class_that_is_never_predicted():
+    scores = classification_scores(np.array([0, 1, 1]), np.array([[0.25, 0.75], [0.25, 0.75], [0.0, 1.0]]))
+    assert (scores["auc"], scores["precision_0"], scores["f1_0"]) == (0.75, 0, 0)
 
 
 def test_an_absent_class_is_named():

@@ -1,4 +1,4 @@
-"""The circuits of Alavi et al., arXiv:2610.21395: nine qubits (Figure 3), and a pair (Table 1)."""
+"""The circuits of Alavi et al., arXiv:2610.21395: nine qubits (Figure 3), six (Table 5), and a pair."""
 
 import numpy as np
 import pennylane as qml
@@ -10,20 +10,47 @@ from qfusion.circuits.layer import CircuitLayer
 QUBITS = 9
 READOUTS = 2 * QUBITS
 WEIGHT_SHAPE = (3, QUBITS, 3)  # layers, qubits, rotations
-_RING = [(wire, (wire + 1) % QUBITS) for wire in range(QUBITS)]
+NATIVE_QUBITS = 6
+
+
+def _ring(qubits: int) -> list[tuple[int, int]]:
+    return [(wire, (wire + 1) % qubits) for wire in range(qubits)]
+
+
+def _ring_layers(inputs: Tensor, weights: Tensor, qubits: int) -> None:
+    qml.AngleEmbedding(inputs, wires=range(qubits), rotation="Y")
+    for layer in weights:
+        for wire, angles in enumerate(layer):
+            qml.Rot(*angles, wires=wire)
+        for pair in _ring(qubits):
+            qml.CNOT(wires=pair)
+
+
+def _ring_readouts(qubits: int) -> list:
+    singles = [qml.expval(qml.Z(wire)) for wire in range(qubits)]
+    return singles + [qml.expval(qml.Z(first) @ qml.Z(second)) for first, second in _ring(qubits)]
 
 
 @qml.qnode(qml.device("default.qubit", wires=QUBITS))
 def view_circuit(inputs: Tensor, weights: Tensor) -> list:
     """Nine angles in; Z on each qubit, then ZZ on each pair of neighbours, out."""
+    _ring_layers(inputs, weights, QUBITS)
+    return _ring_readouts(QUBITS)
+
+
+@qml.qnode(qml.device("default.qubit", wires=QUBITS))
+def stage_circuit(inputs: Tensor, weights: Tensor) -> list:
+    """Table 7's circuit. Its CNOTs reach one qubit further in each layer."""
     qml.AngleEmbedding(inputs, wires=range(QUBITS), rotation="Y")
-    for layer in weights:
-        for wire, angles in enumerate(layer):
-            qml.Rot(*angles, wires=wire)
-        for pair in _RING:
-            qml.CNOT(wires=pair)
-    singles = [qml.expval(qml.Z(wire)) for wire in range(QUBITS)]
-    return singles + [qml.expval(qml.Z(first) @ qml.Z(second)) for first, second in _RING]
+    qml.StronglyEntanglingLayers(weights, wires=range(QUBITS))
+    return _ring_readouts(QUBITS)
+
+
+@qml.qnode(qml.device("default.qubit", wires=NATIVE_QUBITS))
+def native_circuit(inputs: Tensor, weights: Tensor) -> list:
+    """`view_circuit` on six qubits."""
+    _ring_layers(inputs, weights, NATIVE_QUBITS)
+    return _ring_readouts(NATIVE_QUBITS)
 
 
 @qml.qnode(qml.device("default.qubit", wires=2))
@@ -37,8 +64,17 @@ def pair_circuit(inputs: Tensor, theta: Tensor) -> qml.measurements.ExpectationM
 
 def fixed_view(rng: np.random.Generator) -> CircuitLayer:
     """The nine-qubit circuit with angles drawn uniformly from [0, 2π]."""
-    weights = torch.from_numpy(rng.uniform(0, 2 * np.pi, WEIGHT_SHAPE))
-    return CircuitLayer(view_circuit, {"weights": WEIGHT_SHAPE}, {"weights": weights})
+    return _with_random_angles(view_circuit, WEIGHT_SHAPE, rng)
+
+
+def fixed_native_view(rng: np.random.Generator) -> CircuitLayer:
+    return _with_random_angles(native_circuit, (3, NATIVE_QUBITS, 3), rng)
+
+
+def _with_random_angles(circuit: qml.QNode, shape: tuple[int, ...], rng: np.random.Generator) -> CircuitLayer:
+    return CircuitLayer(
+        circuit, {"weights": shape}, {"weights": torch.from_numpy(rng.uniform(0, 2 * np.pi, shape))}
+    )
 
 
 def fixed_pair(kappa: float) -> CircuitLayer:

@@ -9,6 +9,11 @@ from typing import Annotated
 
 import typer
 
+_TUTORIAL = (
+    "qfusion run multiview_benchmarks --seeds 0-1 -p experiment matched -p dataset wdbc"
+    " -p model mlp+concat_cq --out _build/tutorial"
+)
+
 
 def book(
     rerun: Annotated[
@@ -34,7 +39,7 @@ def book(
         build += f" --config {_config_with_banner(study, rerun)}"
     # Records left by an earlier build would be skipped as done, and show the numbers of earlier code.
     shutil.rmtree(study / "_build" / "tutorial", ignore_errors=True)
-    for command in ("qfusion run multiview_benchmarks --seeds 0-1 --out _build/tutorial", build):
+    for command in (_TUTORIAL, build):
         typer.echo(command)
         if status := subprocess.run(command.split(), cwd=study, env=environment).returncode:
             raise typer.Exit(status)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
@@ -51,8 +52,18 @@ def baseline_probabilities(
         "nearest_neighbour": [KNeighborsClassifier(n_neighbors=1)],
         "logistic": [LogisticRegression(C=c, max_iter=2000) for c in (0.001, 0.01, 0.1, 1, 10)],
         "svm": [CalibratedClassifierCV(SVC(C=c), ensemble=False) for c in (0.1, 1, 10, 100)],
+        "boosting": [
+            HistGradientBoostingClassifier(
+                max_iter=500, max_leaf_nodes=leaves, early_stopping=True, random_state=0
+            )
+            for leaves in (4, 16)
+        ],
     }
-    best = {name: max((model.fit(x, y) for model in candidates[name]), key=merit) for name in names}
+    stopping = {"boosting": {"X_val": _flat(validation[0]), "y_val": validation[1]}}
+    best = {
+        name: max((model.fit(x, y, **stopping.get(name, {})) for model in candidates[name]), key=merit)
+        for name in names
+    }
     return {name: probabilities(model, inputs) for name, model in best.items()}
 
 

@@ -1,55 +1,118 @@
-"""Fusion of a classical and a quantum view of a table (Alavi et al., arXiv:2610.21395, Table 4)."""
+"""The arms of Tables 4 and 7 of Alavi et al. (arXiv:2610.21395), and our controls beside them."""
 
-import numpy as np
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
 import torch
-from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
-from qfusion.circuits import CircuitLayer
-from qfusion.circuits.multiview import QUBITS, READOUTS, WEIGHT_SHAPE, view_circuit
+from qfusion.circuits import CircuitLayer, frozen, without_entanglers
+from qfusion.circuits.multiview import QUBITS, READOUTS, WEIGHT_SHAPE, stage_circuit, view_circuit
+from qfusion.models.fusion_routes import AttentionNet, ConcatNet, GatedNet, ReaderNet
 from qfusion.models.streams import seeded
+from qfusion.models.table_views import Encoding
 
-ARMS = ("mlp", "concat_cq")
-
-
-class Views:
-    """Fitted on `training` alone, it turns rows into their standardised features followed by nine angles."""
-
-    def __init__(self, training: np.ndarray) -> None:
-        self.scaler = StandardScaler().fit(training)
-        self.pca = PCA(QUBITS, svd_solver="full")
-        self.spread = self.pca.fit_transform(self.scaler.transform(training)).std(axis=0).clip(min=1e-12)
-
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        features = self.scaler.transform(rows)
-        angles = np.pi / 2 * np.tanh(self.pca.transform(features) / self.spread)
-        return np.hstack([features, angles]).astype(np.float32)
+STAGE_WIDTH = 64
 
 
-class ConcatNet(nn.Module):
-    """One hidden layer on the features (`mlp`), or on the features and the circuit's readouts (`concat_cq`).
-
-    Two layers whose outputs add up are one layer on the concatenation. Kept apart, they let both arms of a
-    seed start from the same weights on the features.
-    """
-
-    def __init__(self, arm: str, *, seed: int, features: int, classes: int, width: int) -> None:
+class _Scales(nn.Module):
+    def __init__(self) -> None:
         super().__init__()
-        if arm not in ARMS:
-            raise ValueError(f"There is no arm {arm!r}. Choose from: {', '.join(ARMS)}")
-        with seeded(seed, "classical view"):
-            self.classical = nn.Linear(features, width)
-            self.head = nn.Sequential(nn.ReLU(), nn.Linear(width, classes))
-        self.quantum = None
-        if arm == "concat_cq":
-            with seeded(seed, "quantum view"):
-                circuit = CircuitLayer(view_circuit, {"weights": WEIGHT_SHAPE})
-                self.quantum = nn.Sequential(circuit, nn.Linear(READOUTS, width, bias=False))
+        self.scales = nn.Parameter(torch.ones(QUBITS))
 
-    def forward(self, views: Tensor) -> Tensor:
-        features, angles = torch.tensor_split(views, [-QUBITS], dim=1)
-        hidden = self.classical(features)
-        if self.quantum is not None:
-            hidden = hidden + self.quantum(angles)
-        return self.head(hidden)
+    def forward(self, angles: Tensor) -> Tensor:
+        return angles * self.scales
+
+
+class _SinesAndCosines(nn.Module):
+    def forward(self, angles: Tensor) -> Tensor:
+        return torch.cat([angles.sin(), angles.cos()], dim=1)
+
+
+class _Silent(nn.Module):
+    def forward(self, angles: Tensor) -> Tensor:
+        return angles.new_zeros(len(angles), READOUTS)
+
+
+def _circuit() -> CircuitLayer:
+    return CircuitLayer(view_circuit, {"weights": WEIGHT_SHAPE})
+
+
+def _scaled_circuit() -> nn.Module:
+    return nn.Sequential(_Scales(), CircuitLayer(stage_circuit, {"weights": WEIGHT_SHAPE}))
+
+
+def _classical() -> nn.Module:
+    return nn.Sequential(nn.Linear(QUBITS, READOUTS), nn.Tanh())
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A route, what reads the angles, and the form in which it gets the two views."""
+
+    route: Literal["mlp", "concat", "attention", "masked", "latent", "late", "alone"]
+    reader: Callable[[], nn.Module] = nn.Identity
+    compressed: bool = False
+    encoding: Encoding = "scaled"
+
+
+# In the circuit's place, a name that ends in _c has the layer tanh(Aφ + b), and one in _0 has nothing.
+ARMS = {
+    "matched": {
+        "mlp": Arm("mlp"),
+        "concat_cq": Arm("concat", _circuit),
+        "concat_c": Arm("concat", _classical),
+        "att_cq": Arm("attention", _circuit),
+        "att_c": Arm("attention", _classical),
+        "q_mask": Arm("masked", lambda: frozen(_circuit())),
+        "att_no_entanglers": Arm("attention", lambda: without_entanglers(_circuit())),
+        "att_frozen": Arm("attention", lambda: frozen(_circuit())),
+        "att_sine_cosine": Arm("attention", _SinesAndCosines),
+        "concat_cq_plain": Arm("concat", _circuit, encoding="plain"),
+        "concat_c_plain": Arm("concat", _classical, encoding="plain"),
+        "att_cq_plain": Arm("attention", _circuit, encoding="plain"),
+        "att_c_plain": Arm("attention", _classical, encoding="plain"),
+    },
+    "stages": {
+        "classical": Arm("mlp"),
+        "classical_pca": Arm("mlp", compressed=True),
+        "quantum": Arm("alone", _scaled_circuit),
+        "early": Arm("concat", _scaled_circuit),
+        "early_c": Arm("concat", _classical),
+        "latent": Arm("latent", _scaled_circuit, compressed=True),
+        "latent_c": Arm("latent", _classical, compressed=True),
+        "latent_0": Arm("latent", _Silent, compressed=True),
+        "attention": Arm("attention", _scaled_circuit, compressed=True),
+        "attention_c": Arm("attention", _classical, compressed=True),
+        "attention_0": Arm("masked", _Silent, compressed=True),
+        "late": Arm("late", _scaled_circuit, compressed=True),
+        "late_c": Arm("late", _classical, compressed=True),
+        "late_0": Arm("late", _Silent, compressed=True),
+    },
+}
+
+
+def make_network(experiment: str, name: str, *, seed: int, features: int, classes: int) -> nn.Module:
+    """An untrained arm. In `matched`, the MLP and concatenation have about as many weights as attention."""
+    arm = ARMS[experiment][name]
+    with seeded(seed, "reader"):
+        reader = arm.reader()
+    shape = {"seed": seed, "features": features, "classes": classes}
+    if arm.route == "alone":
+        return ReaderNet(reader, seed=seed, classes=classes)
+    if arm.route in ("attention", "masked"):
+        return AttentionNet(reader, **shape, masked=arm.route == "masked")
+    if arm.route in ("latent", "late"):
+        return GatedNet(reader, **shape, width=STAGE_WIDTH, late=arm.route == "late")
+    wide = narrow = STAGE_WIDTH
+    if experiment == "matched":
+        budget = count_weights(make_network(experiment, "att_cq", **shape))
+        wide, narrow = (round(budget / (inputs + 1 + classes)) for inputs in (features, features + READOUTS))
+    if arm.route == "mlp":
+        return ConcatNet(None, **shape, width=wide)
+    return ConcatNet(reader, **shape, width=wide, keeps=narrow)
+
+
+def count_weights(network: nn.Module) -> int:
+    return sum(weight.numel() for weight in network.parameters())

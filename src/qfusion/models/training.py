@@ -23,7 +23,8 @@ class Protocol:
     """How to train with AdamW on cross-entropy.
 
     With `one_cycle`, `learning_rate` is the schedule's peak. The checkpoint is the first epoch with the best
-    validation value of `monitor`, and training stops `patience` epochs after it.
+    validation value of `monitor`, and training stops `patience` epochs after it. A model with a method
+    `objective(inputs, labels, epoch)`, which returns a loss and logits, is trained on that loss instead.
     """
 
     epochs: int
@@ -169,8 +170,12 @@ def _steps(
         batches = torch.from_numpy(order.permutation(len(labels))).split(protocol.batch_size)
         for step, rows in enumerate(batches[:per_epoch], start=1):
             x, y = inputs[rows], labels[rows]
-            logits = model(protocol.augment(x, changes) if protocol.augment else x)
-            loss = protocol.loss(logits, y)
+            x = protocol.augment(x, changes) if protocol.augment else x
+            if objective := getattr(model, "objective", None):
+                loss, logits = objective(x, y, epoch)
+            else:
+                logits = model(x)
+                loss = protocol.loss(logits, y)
             optimiser.zero_grad()
             loss.backward()
             norm = nn.utils.clip_grad_norm_(weights, protocol.clip_norm)

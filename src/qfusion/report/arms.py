@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from qfusion.runs import Evaluation, PlannedRun, Record
 from qfusion.stats import Comparison, compare
+from qfusion.stats.scores import classification_scores
 
 
 class MissingRunsError(ValueError):
@@ -22,6 +24,7 @@ class HeldOut(NamedTuple):
     labels: np.ndarray
     probabilities: np.ndarray
     folds: np.ndarray
+    groups: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,12 @@ class Arm:
         ]
         return pd.DataFrame(rows).groupby("seed").mean()
 
+    def pooled_scores(self) -> pd.DataFrame:
+        """Scores of all the folds' predictions together, a row for each seed."""
+        rows = {seed: _pooled(folds) for seed, folds in self.evaluations.items()}
+        scores = {seed: classification_scores(row.labels, row.probabilities) for seed, row in rows.items()}
+        return pd.DataFrame(scores).T
+
     def arrays(self, name: str) -> list[np.ndarray]:
         return [record.arrays[name] for record in self.records.values()]
 
@@ -50,8 +59,8 @@ class Arm:
         rows = [_pooled(folds) for folds in self.evaluations.values()]
         if not all(_same_cases(rows[0], row) for row in rows):
             raise ValueError("The seeds were tested on different cases.")
-        return HeldOut(
-            *rows[0][:2], np.stack([r.probabilities for r in rows]), np.stack([r.folds for r in rows])
+        return rows[0]._replace(
+            probabilities=np.stack([r.probabilities for r in rows]), folds=np.stack([r.folds for r in rows])
         )
 
 
@@ -70,7 +79,7 @@ def select_arm(
     chosen = [
         run
         for run in runs
-        if run.parameters["model"] in (run_model or model, "all")
+        if {run_model or model, "all"} & {*str(run.parameters["model"]).split("+")}
         and parameters.items() <= run.parameters.items()
     ]
     what = ", ".join(f"{name}={value}" for name, value in {"model": model, **parameters}.items())
@@ -90,23 +99,42 @@ def select_arm(
 
 
 def compare_arms(a: Arm, b: Arm, *, keep: np.ndarray | slice = slice(None), **options: Any) -> Comparison:
-    """`qfusion.compare` on the seeds planned for both arms, and on the cases that `keep` selects."""
+    """`qfusion.compare` on the seeds planned for both arms, and on the cases that `keep` selects.
+
+    The records give the design: folds mean cross-validation, and differing test cases repeated splits.
+    """
     seeds = sorted(a.records.keys() & b.records.keys())
-    first, second = a.only(seeds).held_out(), b.only(seeds).held_out()
-    if not (_same_cases(first, second) and np.array_equal(first.folds, second.folds)):
+    rows = [[_pooled(arm.evaluations[seed]) for seed in seeds] for arm in (a, b)]
+    if not all(_same_cases(x, y) and np.array_equal(x.folds, y.folds) for x, y in zip(*rows, strict=True)):
         raise ValueError("The two arms were tested on different cases or folds.")
+
+    def by_seed(field: str, arm: int = 0) -> list[np.ndarray]:
+        return [getattr(row, field)[keep] for row in rows[arm]]
+
+    first = rows[0][0]
+    design: dict[str, Any] = {"groups": None if first.groups is None else by_seed("groups")}
     if first.folds.any():
-        options = {"design": "cross_validation", "folds": first.folds[:, keep], **options}
-    return compare(first.labels[keep], first.probabilities[:, keep], second.probabilities[:, keep], **options)
+        design |= {"design": "cross_validation", "folds": by_seed("folds")}
+    elif not all(_same_cases(first, row) for row in rows[0]):
+        design |= {"design": "repeated_splits", "cases": by_seed("cases")}
+    return compare(
+        by_seed("labels"), by_seed("probabilities"), by_seed("probabilities", 1), **design | options
+    )
 
 
 def _pooled(folds: list[Evaluation]) -> HeldOut:
-    cases, labels, probabilities = (
-        np.concatenate([fold.arrays[name] for fold in folds]) for name in ("cases", "labels", "probabilities")
-    )
-    numbers = np.repeat(np.arange(len(folds)), [len(fold.arrays["cases"]) for fold in folds])
-    order = np.argsort(cases)
-    return HeldOut(cases[order], labels[order], probabilities[order], numbers[order])
+    return _pool(tuple(folds))
+
+
+@lru_cache(maxsize=256)  # A chapter compares one arm with many, and each array is read from its file.
+def _pool(folds: tuple[Evaluation, ...]) -> HeldOut:
+    arrays = {name: np.concatenate([fold.arrays[name] for fold in folds]) for name in folds[0].arrays}
+    arrays["folds"] = np.repeat(np.arange(len(folds)), [len(fold.arrays["cases"]) for fold in folds])
+    # Half precision is for storage, and too coarse to sum losses in.
+    arrays["probabilities"] = arrays["probabilities"].astype(float)
+    order = np.argsort(arrays["cases"])
+    ordered = {name: array[order] for name, array in arrays.items()}
+    return HeldOut._make(map(ordered.get, HeldOut._fields))
 
 
 def _same_cases(a: HeldOut, b: HeldOut) -> bool:

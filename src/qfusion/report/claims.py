@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from qfusion.report.arms import MissingRunsError, select_arm
+from qfusion.report.arms import Arm, MissingRunsError, select_arm
 from qfusion.runs import PlannedRun, find_study, planned_records
 from qfusion.stats import prediction_interval, replication_verdict
 
@@ -67,10 +67,11 @@ def _judge_one(
     if "not_testable" in claim:
         return Finding(**known, verdict="not testable", note=claim["not_testable"])
     where = claims.get("where", {}) | claim["where"] | reading
+    measure = Arm.pooled_scores if claim.get("pooled") else Arm.scores
     try:
-        scores = select_arm(runs, **where).scores()[claim["score"]]
+        scores = measure(select_arm(runs, **where))[claim["score"]]
         if "minus" in claim:
-            scores = scores - select_arm(runs, **where | claim["minus"]).scores()[claim["score"]]
+            scores = scores - measure(select_arm(runs, **where | claim["minus"]))[claim["score"]]
     except MissingRunsError as error:
         return Finding(**known, verdict="missing", note=str(error))
     settings = claims | claim

@@ -1,5 +1,6 @@
 """How two records of one run differ, and a reader's rerun beside the book's records."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def difference(ours: Record, theirs: Record) -> Difference:
         theirs,
         is_comparable=True,
         is_identical=all(
-            a.scores == b.scores and _same_arrays(a, b, "probabilities", "predictions") for a, b in pairs
+            _same_scores(a, b) and _same_arrays(a, b, "probabilities", "predictions") for a, b in pairs
         ),
         predictions=sum(each.size for each in changed),
         predictions_changed=sum(int(each.sum()) for each in changed),
@@ -64,6 +65,12 @@ def differences(study: Path, folder: Path) -> dict[str, list[Difference]]:
 
 def _calls(*evaluations: Evaluation) -> bool:
     return all("predictions" in each.arrays for each in evaluations)
+
+
+def _same_scores(a: Evaluation, b: Evaluation) -> bool:
+    return a.scores.keys() == b.scores.keys() and all(
+        math.isclose(a.scores[k], b.scores[k]) for k in a.scores
+    )
 
 
 def _same_arrays(a: Evaluation, b: Evaluation, *names: str) -> bool:

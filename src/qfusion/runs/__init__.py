@@ -4,6 +4,7 @@ Every notebook imports this package, and so does papermill as it starts, so the 
 kernels (`sweep`, `kernel`, `cluster`) are imported by name where they are needed.
 """
 
+from qfusion.runs.parameters import choose_arms
 from qfusion.runs.plan import parse_seeds, planned_runs, read_plan
 from qfusion.runs.record import DamagedRecordError, Evaluation, Record
 from qfusion.runs.results import PlannedRun, load_records, load_results, planned_records
@@ -16,6 +17,7 @@ __all__ = [
     "PlannedRun",
     "Record",
     "Run",
+    "choose_arms",
     "find_study",
     "load_records",
     "load_results",

@@ -67,6 +67,16 @@ def declared_defaults(cell: str, notebook: str) -> Parameters:
     return defaults
 
 
+def choose_arms(model: str, offered: Collection[str]) -> list[str]:
+    """The arms that a `model` parameter asks for: `all`, one of them, or several joined by `+`."""
+    asked = offered if model == "all" else model.split("+")
+    if unknown := [name for name in asked if name not in offered]:
+        raise ValueError(
+            f"Parameter 'model' cannot be {unknown[0]!r}. Choose from: all, {', '.join(offered)}."
+        )
+    return [name for name in offered if name in asked]
+
+
 def identity(parameters: Mapping[str, Value]) -> Hashable:
     """Equal for two runs of a notebook exactly when they are the same run."""
     return frozenset(parameters.items())

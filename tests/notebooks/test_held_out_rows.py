@@ -1,0 +1,67 @@
+"""Nothing is fitted on test rows: wreck all but one of them, and that one's prediction must not move."""
+
+import re
+import runpy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from qfusion.data import multiview, tabular
+from qfusion.data.cases import Cases, Table
+from qfusion.report import figures, style
+from qfusion.runs import load_records
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+
+
+@pytest.fixture
+def first_fold(tmp_path, monkeypatch):
+    """Runs a notebook as a script on a given table, and returns the first fold's evaluations."""
+    monkeypatch.setenv("QFUSION_RESULTS", str(tmp_path))
+    monkeypatch.setattr(figures, "show_circuit", lambda *_: None)
+    monkeypatch.setattr(style, "use_style", lambda: None)
+    monkeypatch.setitem(multiview.VIEWS, "cub", {"image": 8, "text": 4})
+
+    def run(notebook, table, parameters):
+        monkeypatch.setattr(tabular, "load_table", lambda _: table)
+        monkeypatch.setattr(multiview, "load_multiview", lambda _: table)
+        text = (NOTEBOOKS / f"{notebook}.py").read_text(encoding="utf-8")
+        for name, value in parameters.items():
+            text = re.sub(rf"(?m)^({name}: \w+ =).*", rf"\1 {value!r}", text)
+        (tmp_path / "script.py").write_text(text, encoding="utf-8")
+        runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")
+        [record] = load_records(notebook, tmp_path)
+        return [
+            replace(each, arrays=dict(each.arrays))
+            for each in record.evaluations
+            if (each.fold, each.condition) == (0, "clean")
+        ]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("notebook", "parameters", "arms", "ids_per_row"),
+    [
+        ("multiview_benchmarks", {"experiment": "matched", "folds": 2, "epochs": 3}, 16, 1),
+        ("multiview_benchmarks", {"experiment": "stages", "folds": 2, "epochs": 3}, 17, 1),
+        ("multiview_native", {"experiment": "attention", "dataset": "cub", "max_epochs": 3}, 6, 10),
+        ("multiview_native", {"experiment": "evidence", "dataset": "cub", "max_epochs": 3}, 5, 10),
+    ],
+)
+def test_no_arm_learns_from_test_rows(first_fold, notebook, parameters, arms, ids_per_row):
+    labels = np.arange(90) % 3
+    x = np.random.default_rng(0).normal(size=(90, 12)) + labels[:, None]
+    table = Table(Cases(x, labels, np.arange(90)), ("a", "b", "c"))
+    before = first_fold(notebook, table, parameters)
+
+    wrecked = x.copy()
+    # The first feature stays, since the order of the rows decides their folds.
+    wrecked[before[0].cases[1:] // ids_per_row, 1:] *= -7
+    after = first_fold(notebook, replace(table, cases=replace(table.cases, x=wrecked)), parameters)
+    assert len(before) == arms
+    for a, b in zip(before, after, strict=True):
+        np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
+        assert a.model == "boosting" or not np.array_equal(a.probabilities, b.probabilities)
