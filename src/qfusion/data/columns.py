@@ -19,7 +19,8 @@ _IDENTIFIER_NAME = (
     rf"|{_THING} ?(id|no|nr|num|number|code|code number|name)?"
 )
 _DATE = r"\d{1,4}([-/.])\d{1,2}[-/.]\d{1,4}([ T].*)?"
-_NEARLY_A_NUMBER = r"[^0-9A-Za-z]{0,3}[0-9][0-9.,'’ \xa0\u202f]*([eE][+-]?[0-9]+|[^0-9]{0,6})"
+# Not a raw string, since pyarrow's regular expressions, which pandas may use, have no \u escapes.
+_NEARLY_A_NUMBER = "[^0-9A-Za-z]{0,3}[0-9][0-9.,'’ \xa0\u202f]*([eE][+-]?[0-9]+|[^0-9]{0,6})"
 
 
 def names_a_person(name: str) -> bool:
