@@ -99,7 +99,7 @@ def _values(table: pd.DataFrame, name: str, *, keep: bool) -> pd.Series:
     if np.isinf(numbers).any():
         row = table.index[np.isinf(numbers).argmax()]
         raise ValueError(f"Row {row} is infinite in column {name!r}. Empty the cell to have it filled in.")
-    return pd.Series(numbers, dtype=float)
+    return pd.Series(numbers + 0.0, dtype=float)  # Only some formats keep -0.0, so it becomes 0.0.
 
 
 def _why_no_feature(values: pd.Series, y: np.ndarray) -> str | None:
