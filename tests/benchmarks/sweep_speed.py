@@ -1,0 +1,42 @@
+"""What a sweep adds to its training, and what a second job gains. Run it on two idle cores, for five minutes.
+
+python tests/benchmarks/sweep_speed.py
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import nbformat
+
+from qfusion.report.reruns import difference
+from qfusion.runs import load_records
+
+NOTEBOOK = "multicircuit_fusion"
+# No early stop, so that every seed does the same work.
+RUN = ("-p", "model", "twin", "-p", "augment", "true", "-p", "patience", "80")
+
+
+def sweep_seconds(folder, jobs):
+    command = [sys.executable, "-c", "from qfusion.cli import main; main()", "run", NOTEBOOK, *RUN]
+    start = time.perf_counter()
+    subprocess.run([*command, "--seeds", f"0-{jobs - 1}", "--jobs", str(jobs), "--out", folder], check=True)
+    return time.perf_counter() - start
+
+
+def training_seconds(folder):
+    [executed] = Path(folder).glob("executed/*/*.ipynb")
+    cells = nbformat.read(executed, as_version=4).cells
+    return sum(cell.metadata.papermill.duration for cell in cells if "= train(" in cell.source)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as two:
+        alone, together = sweep_seconds(one, jobs=1), sweep_seconds(two, jobs=2)
+        training = training_seconds(one)
+        same = difference(*(load_records(NOTEBOOK, folder)[0] for folder in (one, two))).is_identical
+    print(f"A sweep of one run takes {alone:.0f} s, {alone / training - 1:.1%} more than its training.")
+    print(f"Two jobs do {2 * alone / together:.2f} times the work of one.")
+    print(f"Seed 0's predictions are {'identical' if same else 'different'} in the two sweeps.")
