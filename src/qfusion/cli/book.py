@@ -9,6 +9,9 @@ from typing import Annotated
 
 import typer
 
+from qfusion.cli.options import cores
+
+_MOST_PAGES_AT_ONCE = 4  # A page that loads torch takes most of a gigabyte.
 _TUTORIAL = (
     "qfusion run multiview_benchmarks --seeds 0-1 -p experiment matched -p dataset wdbc"
     " -p model mlp+concat_cq --out _build/tutorial"
@@ -27,39 +30,50 @@ def book(
     ] = None,
 ) -> None:
     """Run the tutorial's two-seed sweep, then build the book. Needs no data set and no network."""
+    from jupyter_book.sphinx import build_sphinx
+
     from qfusion.runs import find_study
     from qfusion.runs.study import RERUN_VARIABLE
 
     study = find_study()
-    # Pages run the `qfusion` command, which must be this one even if its environment is not activated.
-    environment = {**os.environ, "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
-    build = "jupyter-book build . --warningiserror --keep-going --all --quiet"
+    settings: dict[str, object] = {"external_toc_path": (study / "_toc.yml").as_posix()}
     if rerun:
-        environment[RERUN_VARIABLE] = str(rerun.resolve())
-        build += f" --config {_config_with_banner(study, rerun)}"
+        settings["html_theme_options"] = {"announcement": _banner(study, rerun)}
+        os.environ[RERUN_VARIABLE] = str(rerun.resolve())
+    # Pages run the `qfusion` command, which must be this one even if its environment is not activated.
+    os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+    os.environ["OMP_NUM_THREADS"] = "1"  # The pages run side by side.
+
     # Records left by an earlier build would be skipped as done, and show the numbers of earlier code.
     shutil.rmtree(study / "_build" / "tutorial", ignore_errors=True)
-    for command in (_TUTORIAL, build):
-        typer.echo(command)
-        if status := subprocess.run(command.split(), cwd=study, env=environment).returncode:
-            raise typer.Exit(status)
+    typer.echo(_TUTORIAL)
+    if status := subprocess.run(_TUTORIAL.split(), cwd=study).returncode:
+        raise typer.Exit(status)
+
+    typer.echo("Executing and building the pages.")
+    # As `jupyter-book build --all --warningiserror --keep-going`, which can't use several cores.
+    failure = build_sphinx(
+        study,
+        study / "_build" / "html",
+        noconfig=True,
+        path_config=study / "_config.yml",
+        confoverrides=settings,
+        freshenv=True,
+        warningiserror=True,
+        keep_going=True,
+        quiet=True,
+        jobs=min(cores(), _MOST_PAGES_AT_ONCE),
+    )
+    if failure:
+        raise typer.Exit(1)
+    typer.echo(f"The book is at {(study / '_build/html/index.html').as_uri()}")
 
 
-def _config_with_banner(study: Path, rerun: Path) -> str:
+def _banner(study: Path, rerun: Path) -> str:
     """Every page says that its figures are no longer the study's own."""
-    import yaml
-
     from qfusion.runs import planned_records, read_plan
 
     runs = [run for name in read_plan(study) for run in planned_records(name, rerun, study=study)]
     if not (count := sum(run.record is not None for run in runs)):
-        raise ValueError(
-            f"{rerun} holds no record of a planned run. Make some with `qfusion run --out {rerun}`."
-        )
-    config = yaml.safe_load((study / "_config.yml").read_text(encoding="utf-8"))
-    banner = f"In this copy, {count} of the {len(runs)} planned runs are a reader's reruns."
-    config["sphinx"]["config"]["html_theme_options"]["announcement"] = banner
-    path = "_build/rerun.yml"
-    (study / path).parent.mkdir(exist_ok=True)
-    (study / path).write_text(yaml.safe_dump(config), encoding="utf-8")
-    return path
+        raise ValueError(f"{rerun} holds no record of a planned run. `qfusion run --out` makes them.")
+    return f"In this copy, a reader's reruns replace {count} of the {len(runs)} planned runs."

@@ -1,5 +1,6 @@
-"""The options with which `run`, `status` and `verify` choose among the planned runs."""
+"""Options and defaults that several commands share."""
 
+import os
 from typing import Annotated, Any
 
 import typer
@@ -46,3 +47,7 @@ def names_and_values(settings: list[str] | None) -> list[tuple[str, str]]:
 def notebook_name(argument: str | None) -> str | None:
     """Take `notebooks/x.py`, as a shell completes it, for `x`."""
     return argument and argument.removeprefix("./").removeprefix("notebooks/").removesuffix(".py")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

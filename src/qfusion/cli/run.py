@@ -1,7 +1,6 @@
 """`qfusion run` and `qfusion status`."""
 
 import contextlib
-import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qfusion.cli.options import NotebookName, Seeds, Settings, names_and_values, notebook_name
+from qfusion.cli.options import NotebookName, Seeds, Settings, cores, names_and_values, notebook_name
 
 if TYPE_CHECKING:
     from qfusion.runs.jobs import Job, Workload
@@ -98,7 +97,7 @@ def status(
     for message in work.damage:
         typer.echo(f"{message} It counts as missing.")
     if work.missing:
-        parallel = jobs or _cores()
+        parallel = jobs or cores()
         typer.echo(f"{len(work.missing)} missing, {parallel} at a time: {_time_left(work, parallel)}.")
     else:
         typer.echo("Nothing is missing.")
@@ -111,7 +110,7 @@ def _runner(scheduler: str | None, study: Path, jobs: int | None) -> Iterator[tu
     from qfusion.runs.sweep import LocalRunner
 
     if scheduler is None:
-        yield LocalRunner(), jobs or _cores()
+        yield LocalRunner(), jobs or cores()
     else:
         typer.echo(f"Waiting for workers at {scheduler}")
         with contextlib.closing(ClusterRunner(scheduler, study=study)) as cluster:
@@ -191,10 +190,6 @@ def _time_left(work: "Workload", parallel: int) -> str:
 
     seconds = work.time_left.seconds(jobs=parallel)
     return "time left not yet known" if seconds is None else f"about {format_duration(seconds)} left"
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _short(path: Path) -> Path:

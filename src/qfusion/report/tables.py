@@ -1,12 +1,13 @@
 """Numbers and tables as the book's pages show them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 from IPython.display import Markdown
 
+from qfusion.report.claims import Finding
 from qfusion.report.style import Text
-from qfusion.stats import Comparison
+from qfusion.stats import Comparison, headline
 
 
 def percent(share: float, decimals: int = 1) -> Text:
@@ -16,6 +17,34 @@ def percent(share: float, decimals: int = 1) -> Text:
 def points(difference: float, *, signed: bool = True) -> Text:
     """A difference of two shares, in percentage points."""
     return Text(f"{100 * difference:{'+' * signed}z.1f}".replace("-", "−"))
+
+
+def number(value: float, decimals: int = 3, sign: str = "") -> Text:
+    return Text(f"{value:{sign}z.{decimals}f}".replace("-", "−"))
+
+
+def gain(result: Comparison) -> Text:
+    """A difference and its interval, in points if the metric is a share."""
+    if result.in_percent:
+        return Text(f"{points(result.difference)} points ({interval(result)})")
+    decimals = 3 if result.high - result.low > 0.002 else 4
+    difference, low, high = (number(x, decimals, "+") for x in (result.difference, result.low, result.high))
+    return Text(f"{difference} ({low} to {high})")
+
+
+def beside(finding: Finding) -> str:
+    """A cell with the published figure above our mean and the half-width of our prediction interval."""
+    published = number(finding.published, finding.decimals)
+    if finding.ours is None or finding.high is None:
+        return f"{published}<br>{finding.verdict}"
+    mark = {"consistent": "", "ours higher": "&nbsp;▲", "ours lower": "&nbsp;▼"}[finding.verdict]
+    ours, half = (number(x, max(finding.decimals, 3)) for x in (finding.ours, finding.high - finding.ours))
+    return f"{published}<br>**{ours}** ±{half}{mark}"
+
+
+def tally(findings: Sequence[Finding]) -> Text:
+    """How many of the published figures are consistent with our runs."""
+    return Text(f"{sum(finding.verdict == 'consistent' for finding in findings)} of {len(findings)}")
 
 
 def interval(result: Comparison) -> Text:
@@ -42,3 +71,14 @@ def comparison_table(results: Mapping[str, Comparison], *, corner: str = "Agains
         for name, result in results.items()
     }
     return table(rows, corner=corner)
+
+
+def verdict_table(rows: Mapping[str, Sequence[Comparison]], corner: str) -> Markdown:
+    """A row for each hybrid, from its comparisons with the classical replacement and with no circuit."""
+    cells = {}
+    for name, (replacement, no_circuit) in rows.items():
+        shown = {"Against the replacement": replacement, "Against no circuit": no_circuit}
+        cells[name] = {"Headline": f"**{headline(replacement, no_circuit)}**"} | {
+            column: gain(result).replace(" (", f", {result.verdict}<br>(") for column, result in shown.items()
+        }
+    return table(cells, corner=corner)
