@@ -17,26 +17,43 @@ class Difference:
     ours: Record
     theirs: Record
     is_comparable: bool  # the same data, evaluations and cases
-    is_identical: bool  # in every score and prediction
+    differing: tuple[str, ...] = ()  # the models with any other score or prediction
     predictions: int = 0
     predictions_changed: int = 0
 
     @property
-    def is_same_arithmetic(self) -> bool:
-        """Processors that share a name may round differently, which the fingerprint shows."""
+    def is_identical(self) -> bool:
+        return self.is_comparable and not self.differing
+
+    @property
+    def unexplained(self) -> list[str]:
+        """The models that differ, though their first steps were computed alike to the last bit.
+
+        A processor's name is no proof of that, since several generations share one.
+        """
         machine = ("processor", "versions", "threads")
-        return self.ours.fingerprints == self.theirs.fingerprints and all(
-            self.ours.provenance[key] == self.theirs.provenance[key] for key in machine
-        )
+        marks = self.ours.fingerprints
+        if marks != self.theirs.fingerprints or any(
+            self.ours.provenance[k] != self.theirs.provenance[k] for k in machine
+        ):
+            return []
+        return [model for model in self.differing if marks.keys() & {model, "all"}]
 
 
 def difference(ours: Record, theirs: Record) -> Difference:
     first, second = ({each.key: each for each in record.evaluations} for record in (ours, theirs))
-    if ours.provenance["data"] != theirs.provenance["data"] or first.keys() != second.keys():
-        return Difference(ours, theirs, is_comparable=False, is_identical=False)
+    if (
+        ours.provenance["data"] != theirs.provenance["data"]
+        or first.keys() != second.keys()
+        or not all(_same_arrays(first[key], second[key], "cases", "labels") for key in first)
+    ):
+        return Difference(ours, theirs, is_comparable=False)
     pairs = [(first[key], second[key]) for key in first]
-    if not all(_same_arrays(a, b, "cases", "labels") for a, b in pairs):
-        return Difference(ours, theirs, is_comparable=False, is_identical=False)
+    differing = [
+        a.model
+        for a, b in pairs
+        if not (_same_scores(a, b) and _same_arrays(a, b, "probabilities", "predictions"))
+    ]
     changed = [
         np.not_equal(a.arrays["predictions"], b.arrays["predictions"]) for a, b in pairs if _calls(a, b)
     ]
@@ -44,9 +61,7 @@ def difference(ours: Record, theirs: Record) -> Difference:
         ours,
         theirs,
         is_comparable=True,
-        is_identical=all(
-            _same_scores(a, b) and _same_arrays(a, b, "probabilities", "predictions") for a, b in pairs
-        ),
+        differing=tuple(dict.fromkeys(differing)),
         predictions=sum(each.size for each in changed),
         predictions_changed=sum(int(each.sum()) for each in changed),
     )

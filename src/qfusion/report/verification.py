@@ -76,14 +76,19 @@ def verify_in_full(notebook: Notebook, record: Record) -> Check:
         return Check("passed", f"A full rerun of {name} repeats every score and prediction exactly")
     if not found.is_comparable:
         return Check("failed", f"A full rerun of {name} has other evaluations or cases than its record")
-    changed = f"{found.predictions_changed:,} of {found.predictions:,} predicted classes changed"
-    if found.is_same_arithmetic:
+    changes = [
+        f"The results differ for: {', '.join(found.differing)}",
+        f"{found.predictions_changed:,} of {found.predictions:,} predicted classes changed",
+    ]
+    if found.unexplained:
         return Check(
-            "failed", f"A full rerun of {name} starts as its record does, and ends differently", [changed]
+            "failed", f"A full rerun of {name} starts as its record does, and ends differently", changes
         )
-    cause = "This machine or its libraries round differently from the record's, and training magnifies that"
+    cause = (
+        "This machine or its libraries may round differently from the record's, and fitting magnifies that"
+    )
     return Check(
-        "not checked", f"A full rerun of {name} can't be expected to repeat exactly", [cause, changed]
+        "not checked", f"A full rerun of {name} can't be expected to repeat exactly", [*changes, cause]
     )
 
 
@@ -142,7 +147,7 @@ def _check_fingerprints(notebook: Notebook, records: Sequence[Record], *, downlo
             if share > 1:
                 faults.append(f"{record.path.name}: today's code trains differently ({where})")
     if shares or faults:
-        within = "" if faults else f", and differ by at most {max(shares):.0%} of the tolerance"
+        within = "" if faults else f", and use {max(shares):.0%} of the tolerance at most"
         yield _check(
             f"The first steps of {_count(len(sample) - len(obstacles))} were replayed{within}", faults
         )
