@@ -26,17 +26,20 @@ def sweep_seconds(folder, jobs):
     return time.perf_counter() - start
 
 
-def training_seconds(folder):
-    [executed] = Path(folder).glob("executed/*/*.ipynb")
-    cells = nbformat.read(executed, as_version=4).cells
-    return sum(cell.metadata.papermill.duration for cell in cells if "= train(" in cell.source)
+def run_and_training_seconds(folder):
+    """The run's time is from before its kernel starts until that has exited."""
+    [path] = Path(folder).glob("executed/*/*.ipynb")
+    executed = nbformat.read(path, as_version=4)
+    [training] = [cell for cell in executed.cells if "= train(" in cell.source]
+    return executed.metadata.papermill.duration, training.metadata.papermill.duration
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as two:
         alone, together = sweep_seconds(one, jobs=1), sweep_seconds(two, jobs=2)
-        training = training_seconds(one)
+        run, training = run_and_training_seconds(one)
         same = difference(*(load_records(NOTEBOOK, folder)[0] for folder in (one, two))).is_identical
-    print(f"A sweep of one run takes {alone:.0f} s, {alone / training - 1:.1%} more than its training.")
+    print(f"A run takes {run:.1f} s, {run / training - 1:.1%} more than its {training:.1f} s of training.")
+    print(f"Starting and ending the sweep takes {alone - run:.1f} s, once.")
     print(f"Two jobs do {2 * alone / together:.2f} times the work of one.")
     print(f"Seed 0's predictions are {'identical' if same else 'different'} in the two sweeps.")

@@ -21,6 +21,9 @@ from qfusion.runs.run import THREAD_VARIABLES
 # Generous, because a loaded machine is slow, and a run that times out is lost.
 _PATIENCE_SECONDS = 300
 _LONGEST_SOCKET_FOLDER = 80  # Unix limits a socket's whole path to about 104 bytes.
+# torch and PennyLane make a million objects as they load. Searching those for cycles, then and again at exit,
+# costs a run seconds.
+_COLLECT_LESS = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
 
 # The sweep that each running kernel belongs to. A cluster's worker may serve several.
 _sweeps: dict[AsyncKernelManager, str] = {}
@@ -80,6 +83,7 @@ def execute(
                 parameters,
                 kernel_name="python3",
                 kernel_manager_class=Kernel,
+                extra_arguments=[f"--IPKernelApp.exec_lines={_COLLECT_LESS}"],
                 progress_bar=False,
                 start_timeout=_PATIENCE_SECONDS,
                 iopub_timeout=_PATIENCE_SECONDS,
