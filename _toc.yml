@@ -12,6 +12,12 @@ parts:
       - file: book/papers/multiview-synthetic
         sections:
           - file: book/runs/multiview_synthetic
+      - file: book/papers/multiview-tables
+        sections:
+          - file: book/runs/multiview_benchmarks
+      - file: book/papers/multiview-native
+        sections:
+          - file: book/runs/multiview_native
   - caption: Statistical validation
     chapters:
       - file: book/statistics/five-seeds
