@@ -36,7 +36,10 @@ def book(
     from qfusion.runs.study import RERUN_VARIABLE
 
     study = find_study()
-    settings: dict[str, object] = {"external_toc_path": (study / "_toc.yml").as_posix()}
+    settings: dict[str, object] = {
+        "external_toc_path": (study / "_toc.yml").as_posix(),
+        "latex_individualpages": False,
+    }
     if rerun:
         settings["html_theme_options"] = {"announcement": _banner(study, rerun)}
         os.environ[RERUN_VARIABLE] = str(rerun.resolve())
