@@ -15,7 +15,7 @@ html:
   home_page_in_navbar: true
 
 sphinx:
-  extra_extensions: [qfusion.report.mathjax]
+  extra_extensions: [sphinx-mathjax-offline, qfusion.report.parallel_pages]
   config:
     # `{eval}` needs the kernel to be alive while a page is read. In this mode a cell tagged `remove-cell`
     # may never run, so pages hide their set-up and their guards with `remove-input`.
