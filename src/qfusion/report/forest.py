@@ -36,6 +36,7 @@ def draw_forest(
         axis.plot(scale * result.difference, row, "o", color=colours[name])
     axis.set_yticks(range(len(results)), list(results))
     axis.set(xlabel=f"the hybrid's gain in {first.metric}{unit}", ylim=(len(results) - 0.5, -0.5))
+    axis.locator_params(axis="x", nbins=6)  # Long row names leave little width.
     verdicts = axis.secondary_yaxis("right")
     verdicts.set_yticks(range(len(results)), [result.verdict for result in results.values()])
     verdicts.tick_params(length=0)
