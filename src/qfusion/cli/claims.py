@@ -3,18 +3,16 @@
 import json
 from dataclasses import asdict
 from itertools import groupby
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from qfusion.cli.options import RecordsFolder
+
 
 def claims(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows as JSON.")] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(exists=True, file_okay=False, help="Folder of records. Default: book/results."),
-    ] = None,
+    out: RecordsFolder = None,
 ) -> None:
     """Set each published figure beside ours, and say whether it reproduces."""
     from rich.console import Console

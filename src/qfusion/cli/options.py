@@ -1,6 +1,7 @@
 """Options and defaults that several commands share."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,9 @@ from typer.core import TyperCommand
 NotebookName = Annotated[
     str | None,
     typer.Argument(help="A notebook's name. Default: every notebook in the plan.", show_default=False),
+]
+RecordsFolder = Annotated[
+    Path | None, typer.Option(exists=True, file_okay=False, help="Folder of records. Default: book/results.")
 ]
 Seeds = Annotated[str | None, typer.Option(help="Seeds, such as 3, 0-4 or 0-4,7.")]
 Settings = Annotated[

@@ -1,12 +1,11 @@
 """`qfusion verify`."""
 
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qfusion.cli.options import NotebookName, Seeds, Settings, names_and_values, notebook_name
+from qfusion.cli.options import NotebookName, RecordsFolder, Seeds, Settings, names_and_values, notebook_name
 
 if TYPE_CHECKING:
     from qfusion.report.verification import Check
@@ -23,10 +22,7 @@ def verify(
     ] = False,
     download: Annotated[bool, typer.Option("--download", help="Fetch data sets that are absent.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if anything could not be checked.")] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(exists=True, file_okay=False, help="Folder of records. Default: book/results."),
-    ] = None,
+    out: RecordsFolder = None,
 ) -> None:
     """Check that the records are complete and whole, and that today's code would make them."""
     from qfusion.report import verification

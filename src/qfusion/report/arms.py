@@ -1,6 +1,6 @@
 """One model's evidence over its planned seeds, in the shapes that the statistics take."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -33,9 +33,6 @@ class Arm:
 
     records: dict[int, Record]
     evaluations: dict[int, list[Evaluation]]
-
-    def only(self, seeds: Collection[int]) -> "Arm":
-        return Arm({seed: self.records[seed] for seed in seeds}, {s: self.evaluations[s] for s in seeds})
 
     def scores(self) -> pd.DataFrame:
         """Scores and details, a row for each seed, averaged over any folds."""

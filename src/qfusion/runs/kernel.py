@@ -21,7 +21,7 @@ from qfusion.runs.run import THREAD_VARIABLES
 # Generous, because a loaded machine is slow, and a run that times out is lost.
 _PATIENCE_SECONDS = 300
 _LONGEST_SOCKET_FOLDER = 80  # Unix limits a socket's whole path to about 104 bytes.
-# torch and PennyLane make a million objects as they load. Searching those for cycles, then and again at exit,
+# torch and PennyLane make very many objects as they load. Searching those for cycles, then and again at exit,
 # costs a run seconds.
 _COLLECT_LESS = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
 
