@@ -90,8 +90,6 @@ multiview_benchmarks:
   runs:
     - seeds: 0-9
       parameters: {dataset: [wine, wdbc, digits_900]}
-  # Table 7 is fixed but not yet run. To run it, move these entries to `runs`, and its claims to `claims`.
-  upcoming:
     - seeds: 0-4
       parameters: {experiment: stages, folds: 5, epochs: 30, dataset: [wine, wdbc, steel]}
     - seeds: 0-4

@@ -26,9 +26,6 @@ claims:
   - {<<: *digits, id: matched-digits-att-cq, published: "0.950", sd: 0.010, where: {experiment: matched, dataset: digits_900, model: att_cq}}
   - {<<: *digits, id: matched-digits-att-c, published: "0.949", sd: 0.016, where: {experiment: matched, dataset: digits_900, model: att_c}}
   - {<<: *digits, id: matched-digits-q-mask, published: "0.948", sd: 0.014, where: {experiment: matched, dataset: digits_900, model: q_mask}}
-
-# Not yet run: see notebooks/plan.yml.
-upcoming:
   - {<<: *t7, id: stages-wine-classical, published: "0.943", where: {experiment: stages, dataset: wine, model: classical}}
   - {<<: *t7, id: stages-wine-quantum, published: "0.205", where: {experiment: stages, dataset: wine, model: quantum}}
   - {<<: *t7, id: stages-wine-latent, published: "0.844", where: {experiment: stages, dataset: wine, model: latent}}
