@@ -9,17 +9,23 @@ from sklearn.model_selection import train_test_split
 
 @dataclass(frozen=True)
 class Cases:
-    """Inputs, integer labels, and ids that locate each case in the publisher's files."""
+    """Inputs, integer labels, and ids that locate each case in the publisher's files.
+
+    `groups` numbers the patients, where they are known.
+    """
 
     x: np.ndarray
     y: np.ndarray
     ids: np.ndarray
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> "Cases":
-        return Cases(self.x[rows], self.y[rows], self.ids[rows])
+        return Cases(
+            self.x[rows], self.y[rows], self.ids[rows], None if self.groups is None else self.groups[rows]
+        )
 
     def at_most(self, count: int) -> "Cases":
         """All the cases if they are few enough, else a fixed random sample, in their original order."""

@@ -22,9 +22,9 @@ from qfusion.data.tables import listed
 IMAGE_SIDE = 28
 MAX_UNPACKED_BYTES = 4 * MAX_VALUES
 
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm")
-_PARTS = {"train": TRAINING, "training": TRAINING, "test": TEST, "testing": TEST}
-_PARTS |= {"val": VALIDATION, "valid": VALIDATION, "validation": VALIDATION}
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm")
+PARTS = {"train": TRAINING, "training": TRAINING, "test": TEST, "testing": TEST}
+PARTS |= {"val": VALIDATION, "valid": VALIDATION, "validation": VALIDATION}
 
 
 def read_npz(path: str | Path) -> Sample:
@@ -36,7 +36,7 @@ def read_npz(path: str | Path) -> Sample:
         if unpacked > MAX_UNPACKED_BYTES:
             raise ValueError(f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB.")
         with np.load(path, allow_pickle=False) as file:
-            prefixes = [f"{part}_" for part in _PARTS if f"{part}_images" in file] or [""]
+            prefixes = [f"{part}_" for part in PARTS if f"{part}_images" in file] or [""]
             if missing := [p + a for p in prefixes for a in ("images", "labels") if p + a not in file]:
                 raise ValueError(
                     f"It holds {listed(file.files)}, and lacks {listed(missing)}. "
@@ -61,7 +61,7 @@ def read_npz(path: str | Path) -> Sample:
         y=y,
         classes=classes,
         ids=np.array([f"{p}{row}" for p, size in zip(prefixes, sizes, strict=True) for row in range(size)]),
-        parts=_fixed_parts(np.repeat([_PARTS.get(prefix[:-1], TRAINING) for prefix in prefixes], sizes)),
+        parts=_fixed_parts(np.repeat([PARTS.get(prefix[:-1], TRAINING) for prefix in prefixes], sizes)),
         name=printable(path.name),
     )
 
@@ -72,14 +72,14 @@ def read_image_folder(folder: str | Path) -> Sample:
     found = (path.relative_to(folder) for top in folder.iterdir() for path in [top, *top.rglob("*")])
     visible = sorted(p for p in found if not any(name.startswith((".", "__MACOSX")) for name in p.parts))
     files = [path for path in visible if (folder / path).is_file()]
-    paths = [path for path in files if path.suffix.lower() in _SUFFIXES]
+    paths = [path for path in files if path.suffix.lower() in SUFFIXES]
     if not paths:
-        raise ValueError(f"The folder has no images. These are read: {', '.join(_SUFFIXES)}.")
+        raise ValueError(f"The folder has no images. These are read: {', '.join(SUFFIXES)}.")
     check_size(len(paths), 3 * IMAGE_SIDE**2)
     is_split = any(path.parts[0].lower() in ("test", "testing") for path in paths)
-    is_split |= all(path.parts[0].lower() in _PARTS for path in paths)
+    is_split |= all(path.parts[0].lower() in PARTS for path in paths)
     for path in paths:
-        if len(path.parts) < 2 + is_split or (is_split and path.parts[0].lower() not in _PARTS):
+        if len(path.parts) < 2 + is_split or (is_split and path.parts[0].lower() not in PARTS):
             raise ValueError(
                 f"{listed([path.as_posix()])} has no class. Keep images in FOLDER/CLASS/, or in "
                 "FOLDER/train/CLASS/ and FOLDER/test/CLASS/."
@@ -87,14 +87,14 @@ def read_image_folder(folder: str | Path) -> Sample:
     y, classes = number_labels(np.array([path.parts[is_split] for path in paths]), "The folder")
     x = np.stack([_read_image(folder, path) for path in paths])
     notes = [f"Images were resized to {IMAGE_SIDE} × {IMAGE_SIDE} pixels."]
-    if skipped := [path.as_posix() for path in files if path.suffix.lower() not in _SUFFIXES]:
+    if skipped := [path.as_posix() for path in files if path.suffix.lower() not in SUFFIXES]:
         notes.append(f"Files that are not images were passed over: {listed(skipped, most=3)}.")
     return Sample(
         x=x[:, :1].copy() if (x == x[:, :1]).all() else x,
         y=y,
         classes=classes,
         ids=np.array([printable(path.as_posix()) for path in paths]),
-        parts=_fixed_parts(np.array([_PARTS[p.parts[0].lower()] for p in paths])) if is_split else None,
+        parts=_fixed_parts(np.array([PARTS[p.parts[0].lower()] for p in paths])) if is_split else None,
         name=printable(folder.resolve().name),
         notes=tuple(notes),
     )
