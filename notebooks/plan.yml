@@ -122,3 +122,37 @@ multiview_native:
       parameters:
         experiment: [attention, evidence]
         dataset: [mfeat, cub]
+
+adaptive_fusion:
+  metric: accuracy
+  margin: 0.02
+  # Open points. We had the abstract and the authors' repository, whose settings we follow. ResNet's weights
+  # learn in DHF and TSHF. DHF's head has TSHF's rate, and the projections have the head's. SHF freezes both
+  # branches' weights, and not their batch norm. An epoch drops its last, partial batch. The BUS-UCLM headline
+  # names no backbone: ResNet-18 is the primary, and the shallow CNN is judged beside it. One seventh of the
+  # other patients validate, and each seed draws its own.
+  # BreastMNIST's verdict uses its official test images. BUS-UCLM's uses five folds by patient, drawn anew for
+  # each seed, with patients as the unit; the authors' 26 test images judge their figures and no verdict.
+  deciding:  # a 2 x 2 convolution in the circuit's place, then zeros there
+    resnet_fixed_tshf: [resnet_fixed_conv_tshf, resnet_zero_tshf]
+    resnet_trainable_shf: [resnet_trainable_conv_shf, resnet_zero_shf]
+    shallow_trainable_shf: [shallow_trainable_conv_shf, shallow_zero_shf]
+  explaining:  # each list one family under Holm's correction; waves are sines and cosines
+    resnet_fixed_tshf: [resnet_patches_tshf, resnet_fixed_no_cnot_tshf, resnet_fixed_waves_tshf, resnet_longer, resnet, majority, nearest_neighbour, logistic, svm]
+    resnet_trainable_shf: [resnet_patches_shf, resnet_trainable_no_cnot_shf, resnet_trainable_waves_shf, resnet_frozen_shf, resnet_longer, resnet, majority, nearest_neighbour, logistic, svm]
+    shallow_trainable_shf: [shallow_patches_shf, shallow_trainable_no_cnot_shf, shallow_trainable_waves_shf, shallow_frozen_shf, shallow_longer, shallow, majority, nearest_neighbour, logistic, svm]
+  # The abstract's statements. "Fusion improves on the strongest classical baseline" and "over seven points above
+  # the best branch" set the headline against the branch with the highest mean, on the paper's own split.
+  # "Static fusion is best" ranks the three fusions on that split, by their best pairing and by their mean over
+  # pairings, and sets SHF against DHF and TSHF of the primary pairing in the cross-validation of seeds 0-4.
+  # Sensitivity. For each of seeds 0-4, five fusions start from that seed's branches, and a paired t-test sets
+  # them against the five ResNets of seeds 0-4. Every such checkpoint is shown, and the best by validation marked.
+  runs:
+    - seeds: 0-4
+      parameters: {dataset: [breastmnist, bus_uclm], restarts: 4}
+    - seeds: 5-9
+      parameters: {dataset: [breastmnist, bus_uclm], model: headline}
+    - seeds: 0-4
+      parameters: {dataset: bus_uclm, folds: 5, model: headline+resnet_trainable_dhf+resnet_trainable_tshf}
+    - seeds: 5-9
+      parameters: {dataset: bus_uclm, folds: 5, model: headline}
