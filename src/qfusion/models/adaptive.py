@@ -74,8 +74,9 @@ class Fused(nn.Module):
         self.log_gamma = nn.Parameter(torch.zeros(()), requires_grad=fusion == "tshf")
         with seeded(seed, "fusion"):
             self.head = nn.Linear(2 * WIDTH, classical.head.out_features)
-            self.second_projection = nn.Linear(second.head.in_features, WIDTH)
             self.classical_projection = nn.Linear(classical.head.in_features, WIDTH)
+            # Last, since its size differs between arms, and would shift the draws after it.
+            self.second_projection = nn.Linear(second.head.in_features, WIDTH)
 
     @property
     def gamma(self) -> float:
