@@ -16,3 +16,21 @@ def need_data():
             )
 
     return need
+
+
+@pytest.fixture
+def random_backbones(monkeypatch):
+    """timm's architectures with random weights, so that no test downloads any."""
+    import timm
+
+    from qfusion.models import extractor, image_branches, pretrained
+    from qfusion.models.streams import seeded
+
+    def make(name):
+        with seeded(0, "backbone"):
+            return timm.create_model(name, num_classes=0)
+
+    for module in (extractor, image_branches):
+        monkeypatch.setattr(module, "pretrained", make)
+    monkeypatch.setattr(pretrained, "weights_checksum", lambda _: "random weights")
+    return make

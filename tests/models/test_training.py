@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from qfusion.models.augmentation import Augmentation
@@ -128,3 +129,35 @@ def test_bad_settings_are_refused_with_the_reason():
         fit(linear(), replace(PROTOCOL, batch_size=21, drop_last=True))
     with pytest.raises(ValueError, match="Choose from: cpu, cuda"):
         use_hardware(device="gpu", threads=1)
+
+
+def test_balanced_sampling_draws_each_class_as_often():
+    labels = np.repeat([0, 1], [3600, 400])
+    rows = replace(PROTOCOL, balanced_sampling=True).draw_epoch(labels, np.random.default_rng(0))
+    assert len(rows) == 4000 and labels[rows].mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_adagrad_halves_its_rate_after_stale_epochs():
+    # With the labels reversed in validation, every epoch after the first is stale.
+    x, y = examples(20, 3)
+    options = {"optimiser": "adagrad", "halve_after": 2, "weight_decay": 0, "clip_norm": None}
+    protocol = replace(PROTOCOL, epochs=9, patience=5, batch_size=20, **options)
+    model = linear()
+    optimiser = torch.optim.Adagrad(model.parameters(), initial_accumulator_value=0.1, eps=1e-7)
+    for rate in (0.05, 0.05, 0.05, 0.025, 0.025, 0.0125):
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(torch.as_tensor(x)), torch.as_tensor(y)).backward()
+        optimiser.step()
+    torch.testing.assert_close(fit(linear(), protocol, validation=(x, 1 - y)).last.weight, model.weight)
+
+
+def test_auc_breaks_ties_in_accuracy():
+    protocol = replace(PROTOCOL, epochs=12, patience=12, monitor="accuracy_then_auc")
+    found = fit(linear(), protocol, validation=(validation := examples(30, 3, seed=2)))
+    ranked = found.history.sort_values(
+        ["validation_accuracy", "validation_auc"], ascending=False, kind="stable"
+    )
+    assert found.best_epoch == ranked.index[0]
+    expected = roc_auc_score(validation[1], predict(found.best, validation[0])[:, 1])
+    assert ranked.validation_auc.iloc[0] == pytest.approx(expected)
