@@ -7,12 +7,19 @@ if TYPE_CHECKING:
     from qfusion.auditing import audit
     from qfusion.circuits import CircuitLayer
     from qfusion.runs import load_results
+    from qfusion.selection import GraphSelector
     from qfusion.stats import compare
 
-__all__ = ["CircuitLayer", "audit", "compare", "load_results"]
+__all__ = ["CircuitLayer", "GraphSelector", "audit", "compare", "load_results"]
 
 # Imported on first use, so that `import qfusion` and `qfusion --help` don't wait for torch.
-_HOMES = {"CircuitLayer": "circuits", "audit": "auditing", "compare": "stats", "load_results": "runs"}
+_HOMES = {
+    "CircuitLayer": "circuits",
+    "GraphSelector": "selection",
+    "audit": "auditing",
+    "compare": "stats",
+    "load_results": "runs",
+}
 
 
 def __getattr__(name: str) -> Any:
