@@ -156,3 +156,37 @@ adaptive_fusion:
       parameters: {dataset: bus_uclm, folds: 5, model: headline+resnet_trainable_dhf+resnet_trainable_tshf}
     - seeds: 5-9
       parameters: {dataset: bus_uclm, folds: 5, model: headline}
+
+graph_selection:
+  # A partial replication: 1,561 of the 12,400 images, and four of the six planes.
+  metric: accuracy
+  margin: 0.01
+  k: 500
+  # Open points. The notebook's defaults are our readings of the circuit, its score, the update, tau, beta and
+  # the cycles. The backbone is MobileNet v2, since we could not get v1's weights, and its input is normalised
+  # as its weights expect. The extractor stops on the validation loss of a tenth of the training images, after
+  # at most 15 epochs: in a pilot on seed 100's image-wise split, validation accuracy was level from epoch 10.
+  # That pilot's validation images are test images for other seeds. Trial runs of two epochs on that split
+  # checked the code; their graphs and rankings were read, and their test scores were not. A feature with no
+  # edge ranks after those with one, by its weights before pruning.
+  # The selectors and the MLP are fitted on the training and validation images together. The MLP halts
+  # after ten stale epochs, at a constant rate.
+  # No selector or classifier is tuned. The blur filter is off: it would drop none of our resized images.
+  # The verdict comes from the paper's image-wise splits, with patients as the unit. The patient-wise splits
+  # are judged beside it, and the official split is one run, which is described and not judged.
+  deciding: [distance, random]  # a classical score in the circuit's place, then no method at all
+  # At k = 500, one family under Holm's correction. Smaller k are secondary, and each is judged alone.
+  explaining: [none, shuffled, graph_only, quantum_only, pca, pca_unscaled, mutual_information, lasso, qaoa, autoencoder]
+  # If our error with no selection is below the published gain, that gain cannot show here.
+  # The paper's histogram is reproduced if over half of the pairs' scores lie from 0.1 to 0.2.
+  runs:
+    - seeds: 0-2
+      parameters: {dataset: fetal_planes_1561, sensitivity: true}
+    - seeds: 3-9
+      parameters: {dataset: fetal_planes_1561}
+    - seeds: 0-9
+      parameters: {dataset: fetal_planes_1561, split: patient}
+    - seeds: 0
+      parameters: {dataset: fetal_planes_1561, split: official}
+    - seeds: 0-1
+      parameters: {dataset: fetal_planes_1561, backbone: [resnet50, densenet121, inception_v3], model: none+dg_qfs}
