@@ -7,6 +7,7 @@ from IPython.display import Markdown
 
 from qfusion.report.claims import Finding
 from qfusion.report.style import Text
+from qfusion.runs import PlannedRun
 from qfusion.stats import Comparison, headline
 
 
@@ -82,3 +83,33 @@ def verdict_table(rows: Mapping[str, Sequence[Comparison]], corner: str) -> Mark
             column: gain(result).replace(" (", f", {result.verdict}<br>(") for column, result in shown.items()
         }
     return table(cells, corner=corner)
+
+
+def findings_table(findings: Mapping[str, Finding], corner: str) -> Markdown:
+    """Published shares beside our mean and our prediction interval, all in per cent."""
+    rows: dict[str, dict[str, str]] = {}
+    for name, found in findings.items():
+        rows[name] = {
+            "Published": number(100 * found.published, found.decimals - 2),
+            "Ours": "",
+            "Interval": "",
+        }
+        if found.ours is not None and found.low is not None and found.high is not None:
+            ours, low, high = (number(100 * share, 1) for share in (found.ours, found.low, found.high))
+            rows[name] |= {"Ours": ours, "Interval": f"{low} to {high}"}
+        rows[name]["Verdict"] = found.verdict
+    return table(rows, corner=corner)
+
+
+def verdict_box(text: str) -> Markdown:
+    return Markdown(f":::{{admonition}} Verdict\n:class: important\n{text.strip()}\n:::")
+
+
+def cost(runs: Sequence[PlannedRun]) -> Text:
+    """What the runs took, as a sentence."""
+    provenance = [run.record.provenance for run in runs if run.record]
+    minutes = [each["cpu_seconds"] / 60 for each in provenance]
+    return Text(
+        f"The {len(minutes)} planned runs took {sum(minutes):.0f} CPU minutes in all, and the longest "
+        f"{max(minutes):.1f} ({provenance[0]['processor']}, one thread each)."
+    )
