@@ -2,11 +2,12 @@
 
 import signal
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from qfusion.runs import load_records
+from qfusion.runs import Record, load_records
 
 SWEEP = ("qfusion", "run", "toy", "-p", "model", "hybrid")
 
@@ -86,11 +87,15 @@ def test_a_stopped_sweep_leaves_no_kernel_and_resumes(processes, stop, code):
     assert (recorded_seeds(), processes.seeds_started()) == ([0, 1], [0, 1, 1])
 
 
-def test_a_truncated_record_is_run_again(processes, write_record):
+@pytest.mark.parametrize("fault", ["truncated", "a changed array"])
+def test_a_damaged_record_is_run_again(processes, write_record, fault):
     write_record(seed=0)
     write_record(seed=2)
     path = write_record(seed=1)
-    path.write_bytes(path.read_bytes()[:100])
+    replace(Record.read(path), arrays={"curve": np.arange(9.0)}).write()
+    content = bytearray(path.read_bytes())
+    content[content.index(b"PK\x01\x02") - 9] ^= 0xFF  # near the end of the last array
+    path.write_bytes(content[:100] if fault == "truncated" else content)
     code, output = processes.run(*SWEEP)
     assert code == 0
     assert f"{path.name} is damaged" in output

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from qfusion.report.reruns import difference
-from qfusion.runs import DamagedRecordError, Evaluation, Record
+from qfusion.runs import Evaluation, Record
 from qfusion.runs.kernel import execute
 from qfusion.runs.notebook import Notebook
 from qfusion.runs.parameters import Parameters, configuration, identity, run_name
@@ -40,7 +40,7 @@ def verify(
     download: bool = False,
 ) -> Iterator[Check]:
     """Check the records of the `chosen` runs in `folder`, the quick checks first."""
-    found, damage = scan_records(folder / notebook.name, notebook.defaults)
+    found, damage = scan_records(folder / notebook.name, notebook.defaults, with_arrays=True)
     missing = [f"{run_name(run)} is missing" for run in chosen if identity(run) not in found]
     yield _check(f"{len(chosen) - len(missing)} of {len(chosen)} runs are recorded", missing)
 
@@ -48,14 +48,7 @@ def verify(
     if strays := [record.path.name for key, record in found.items() if key not in known]:
         yield _check("Some records are not in the plan", strays)
 
-    records = []
-    for record in (found[identity(run)] for run in chosen if identity(run) in found):
-        try:
-            record.read_arrays()
-        except DamagedRecordError as error:
-            damage.append(str(error))
-        else:
-            records.append(record)
+    records = [found[identity(run)] for run in chosen if identity(run) in found]
     yield _check(f"{len(records)} records are whole, and {len(damage)} damaged", damage)
     if records:
         yield _check_scores(records)

@@ -102,7 +102,7 @@ def find_work(
             for run in chosen
         ]
         for folder in dict.fromkeys(job.folder for job in jobs):
-            records, damage = scan_records(folder / name, source.defaults)
+            records, damage = scan_records(folder / name, source.defaults, with_arrays=True)
             work.damage += damage
             for record in records.values():
                 work.time_left.observe(name, record.parameters, record.provenance["seconds"])

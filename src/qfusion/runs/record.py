@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,8 +83,12 @@ class Record:
 
     def read_arrays(self) -> None:
         """Raise `DamagedRecordError` now if any array would raise it later."""
-        for arrays in (self.arrays, *(each.arrays for each in self.evaluations)):
-            list(arrays.values())
+        stored = [
+            arrays
+            for arrays in (self.arrays, *(each.arrays for each in self.evaluations))
+            if isinstance(arrays, _StoredArrays)
+        ]
+        _load(self.path, {member for arrays in stored for member in arrays.members.values()})
 
     @classmethod
     def read(cls, path: str | Path) -> "Record":
@@ -137,29 +141,32 @@ def record_path(folder: Path, notebook: str, parameters: Parameters) -> Path:
     return folder / notebook / f"{run_name(parameters)}.npz"
 
 
+def _load(path: Path, members: Iterable[str]) -> list[np.ndarray]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return [np.load(io.BytesIO(archive.read(member)), allow_pickle=False) for member in members]
+    except _DAMAGE as error:
+        raise DamagedRecordError(
+            f"{path.name} is damaged, or was replaced since it was opened ({error})."
+        ) from error
+
+
 class _StoredArrays(Mapping[str, np.ndarray]):
     def __init__(self, path: Path, members: dict[str, str]) -> None:
         self._path = path.absolute()
-        self._members = members
+        self.members = members
 
     def __getitem__(self, name: str) -> np.ndarray:
-        member = self._members[name]
-        try:
-            with zipfile.ZipFile(self._path) as archive:
-                return np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
-        except _DAMAGE as error:
-            raise DamagedRecordError(
-                f"{self._path.name} is damaged, or was replaced since it was opened ({error})."
-            ) from error
+        return _load(self._path, [self.members[name]])[0]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._members
+        return name in self.members
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._members)
+        return iter(self.members)
 
     def __len__(self) -> int:
-        return len(self._members)
+        return len(self.members)
 
     def __repr__(self) -> str:
         return f"<arrays: {', '.join(self)}>"

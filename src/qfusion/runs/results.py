@@ -24,17 +24,21 @@ class PlannedRun(NamedTuple):
     record: Record | None
 
 
-def scan_records(folder: Path, defaults: Parameters) -> tuple[dict[Hashable, Record], list[str]]:
+def scan_records(
+    folder: Path, defaults: Parameters, *, with_arrays: bool = False
+) -> tuple[dict[Hashable, Record], list[str]]:
     """One notebook's records by identity, and a message for each damaged file.
 
     A parameter added since a record was written takes today's default. Where that makes two records
-    the same run, the later one counts.
+    the same run, the later one counts. `with_arrays` also looks for damage in the arrays, which takes longer.
     """
     found: dict[Hashable, Record] = {}
     damage = []
     for path in sorted(folder.glob("*.npz")):
         try:
             record = Record.read(path)
+            if with_arrays:
+                record.read_arrays()
         except DamagedRecordError as error:
             damage.append(str(error))
             continue

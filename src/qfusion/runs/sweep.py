@@ -121,7 +121,7 @@ def _run_unless_taken(job: Job, runner: Runner) -> Outcome | None:
 
 def _is_recorded(job: Job) -> bool:
     try:
-        Record.read(job.record)
+        Record.read(job.record).read_arrays()
     except (FileNotFoundError, DamagedRecordError):
         return False
     return True
