@@ -107,7 +107,7 @@ pd.DataFrame({part: np.bincount(cases.y) for part, cases in splits[0]._asdict().
 # 196 patches, and so 784 such features. The `fixed` circuit multiplies the pixels by π and keeps its random
 # angles. The `trainable` one takes the pixels as they are, and learns its angles.
 
-# %%
+# %% caption="The patch circuit: four pixels turn four qubits, then come four turns and one CNOT."
 from qfusion.circuits.adaptive import WEIGHT_SHAPE, patch_circuit
 from qfusion.report.figures import show_circuit
 

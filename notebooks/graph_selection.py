@@ -87,7 +87,7 @@ pd.DataFrame({part: np.bincount(cases.y) for part, cases in parts._asdict().item
 # how entangled the first qubit ends up, averaged over the training images. The paper calls the other angles
 # trainable but gives no objective, so they are drawn from the seed and kept.
 
-# %%
+# %% caption="One layer of the pair circuit: three turns on each of six qubits, then a chain of CNOTs."
 from qfusion.circuits.graph_selection import WEIGHT_SHAPE, reuploading_circuit
 from qfusion.report.figures import show_circuit
 
@@ -196,7 +196,7 @@ run.add_fingerprint("mlp", {"losses": clone(mlp).fit(pixels, few.y).loss_curve_[
 # The frozen part sees each image once, and the rest trains on its stored output. The extractor is fitted anew
 # for every split, since one that had seen the test images would hand their labels to every method.
 
-# %%
+# %% caption="The extractor's loss and accuracy by epoch. The dotted line marks its checkpoint."
 from qfusion.report.figures import show_learning_curves
 
 examples = [(in_batches(frozen, cases.x, device=device), cases.y) for cases in (training, validation)]

@@ -56,7 +56,7 @@ run.add_data(data.checksum)
 splits = {"training": data.training, "validation": data.validation, "test": data.test}
 pd.DataFrame({name: np.bincount(cases.y) for name, cases in splits.items()}, index=data.classes)
 
-# %%
+# %% caption="The first training images of each class."
 from qfusion.report.figures import show_images
 
 examples = np.stack([data.training.x[data.training.y == label][:6] for label in range(len(data.classes))])
@@ -69,7 +69,7 @@ show_images(examples, data.classes)
 # Each is an ordinary PennyLane function with 16 trained angles. The first writes 16 numbers into the
 # amplitudes of its state, and reads out 4 expectation values.
 
-# %%
+# %% caption="The amplitude circuit: a prepared state, then two layers of turns and CNOTs."
 from qfusion.circuits.multicircuit import WEIGHT_SHAPE, amplitude_circuit, angle_circuit
 from qfusion.report.figures import show_circuit
 
@@ -79,7 +79,7 @@ show_circuit(amplitude_circuit, np.ones(16), np.zeros(WEIGHT_SHAPE))
 # The second turns 4 numbers into rotation angles, entangles its qubits in a ring, and reads out 6 values: Z
 # on every qubit, and X on the first two.
 
-# %%
+# %% caption="The angle circuit: an RY for each input, then two layers of turns and CNOTs."
 show_circuit(angle_circuit, np.ones(4), np.zeros(WEIGHT_SHAPE))
 
 # %% [markdown]
@@ -147,7 +147,7 @@ for name, curve in fit.history.items():
 # %% [markdown]
 # The dotted line marks the checkpoint: the first epoch with the best validation accuracy.
 
-# %%
+# %% caption="Loss and accuracy by epoch. The dotted line marks the checkpoint."
 from qfusion.report.figures import show_learning_curves
 
 show_learning_curves(fit.history, fit.best_epoch)
@@ -185,7 +185,7 @@ pd.DataFrame(scores).T.round(3)
 # %% [markdown]
 # Accuracy hides which class pays for the errors. The checkpoint's confusion matrix shows it.
 
-# %%
+# %% caption="The test images, counted by their true and their predicted class."
 from sklearn.metrics import confusion_matrix
 
 from qfusion.report.figures import show_confusion
@@ -268,7 +268,7 @@ if model == "hybrid":
 # validation images has helped to pick the checkpoint. We keep each test image's highest pixel correlation
 # with both, so that the book can score the others separately.
 
-# %%
+# %% caption="Test images above the training images that they resemble most."
 from qfusion.data.leakage import nearest_training_cases
 
 if model == "hybrid":

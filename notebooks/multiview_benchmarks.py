@@ -69,7 +69,7 @@ pd.DataFrame([map(len, split) for split in splits], columns=splits[0]._fields).r
 # CNOT rings follow; the drawing shows the first. The 18 readouts are Z on each qubit and ZZ on each pair of
 # neighbours. In `stages`, the later layers' CNOTs skip a qubit or two, and each angle has a trained scale.
 
-# %%
+# %% caption="The nine-qubit circuit: the encoding, and the first layer of turns and CNOTs."
 from qfusion.circuits.multiview import QUBITS, WEIGHT_SHAPE, view_circuit
 from qfusion.report.figures import show_circuit
 

@@ -108,7 +108,7 @@ pd.DataFrame([map(len, split) for split in splits], columns=splits[0]._fields).r
 # without CNOTs, `r` replaces the circuit by a random classical layer, and `s` by the angles' sines and
 # cosines.
 
-# %%
+# %% caption="The six-qubit circuit: the encoding, and the first layer of turns and CNOTs."
 from qfusion.circuits.multiview import NATIVE_QUBITS, native_circuit
 from qfusion.report.figures import show_circuit
 

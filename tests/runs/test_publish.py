@@ -28,3 +28,16 @@ def test_only_what_a_reader_needs_is_published(tmp_path):
     assert text.text == "Read …/a.csv, not /srv/study2\nepoch 2\n"
     assert figure.data == {"image/png": "AA+/srv/study/AA", "text/plain": "…"}
     assert (page.metadata, page.cells[0].metadata) == (kernel, {"tags": ["hide-input"]})
+
+
+def test_a_cells_caption_becomes_its_figures_caption_and_alt_text(tmp_path):
+    kernel = {
+        "kernelspec": {"name": "python3", "display_name": "Python"},
+        "language_info": {"name": "python"},
+    }
+    notebook = new_notebook(cells=[new_code_cell(metadata={"caption": "A circuit."})], metadata=kernel)
+    nbformat.write(notebook, tmp_path / "run.ipynb")
+    publish(tmp_path / "run.ipynb", tmp_path / "page.ipynb")
+    assert nbformat.read(tmp_path / "page.ipynb", as_version=4).cells[0].metadata == {
+        "mystnb": {"figure": {"caption": "A circuit."}, "image": {"alt": "A circuit."}}
+    }

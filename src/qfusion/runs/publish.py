@@ -26,6 +26,8 @@ def publish(executed: Path, target: Path, *, private: Iterable[Path] = ()) -> No
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"  # Random ids would change every line of a diff.
         cell.metadata = {k: v for k, v in cell.metadata.items() if v and k not in ("papermill", "execution")}
+        if caption := cell.metadata.pop("caption", None):
+            cell.metadata["mystnb"] = {"figure": {"caption": caption}, "image": {"alt": caption}}
         if cell.cell_type == "code":
             cell.outputs = _clean_outputs(cell.outputs, local_path)
     write_atomically(target, f"{nbformat.writes(notebook)}\n".encode())
