@@ -27,6 +27,9 @@ def load_bus_uclm() -> Scans:
         labels = np.array([CLASSES.index(label.lower()) for label in table.Label])
     names = table.Image.to_numpy(str)
     patients = table.Image.str[:4].replace("CHCO", "CHVI")  # Four images appear under both names.
-    images = read_small([info.parent / "images" / name for name in names])
+    paths = [info.parent / "images" / name for name in names]
+    if absent := [path for path in paths if not path.exists()]:
+        raise FileNotFoundError(f"{absent[0]} is absent. Download {ADDRESS} and unpack it into {folder}")
+    images = read_small(paths)
     cases = Cases(images, labels, names, pd.factorize(patients, sort=True)[0])
     return Scans(cases, CLASSES, np.where(patients.isin(TEST_PATIENTS), TEST, TRAINING))

@@ -2,7 +2,10 @@
 
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -120,15 +123,21 @@ def _channels_first(images: np.ndarray) -> np.ndarray:
     )
 
 
+@contextmanager
+def open_image(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
+    """The image turned upright. Whatever goes wrong in decoding it names the file."""
+    try:
+        with Image.open(file) as opened:
+            yield ImageOps.exif_transpose(opened)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise ValueError(f"{listed([name])} is damaged, too large or not an image.") from error
+
+
 def _read_image(folder: Path, path: Path) -> np.ndarray:
     """Three channels of floats, on the scale of an 8-bit image."""
     size = (IMAGE_SIDE, IMAGE_SIDE)
-    try:
-        with Image.open(folder / path) as file:
-            image = ImageOps.exif_transpose(file)
-            if image.mode.startswith(("I", "F")):  # converting to RGB would clip these at 255
-                grey = np.asarray(image.convert("F").resize(size)) / (1 if image.mode == "F" else 257)
-                return np.stack([grey] * 3)
-            return np.asarray(image.convert("RGB").resize(size), dtype=np.float32).transpose(2, 0, 1)
-    except (OSError, Image.DecompressionBombError) as error:
-        raise ValueError(f"{listed([path.as_posix()])} is damaged, too large or not an image.") from error
+    with open_image(folder / path, path.as_posix()) as image:
+        if image.mode.startswith(("I", "F")):  # converting to RGB would clip these at 255
+            grey = np.asarray(image.convert("F").resize(size)) / (1 if image.mode == "F" else 257)
+            return np.stack([grey] * 3)
+        return np.asarray(image.convert("RGB").resize(size), dtype=np.float32).transpose(2, 0, 1)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from qfusion.data.cases import Cases
+from qfusion.data.images import open_image
 from qfusion.data.samples import TEST, TRAINING, VALIDATION
 from qfusion.data.splits import Fold, deal_folds, grouped_cross_validation
 from qfusion.data.tables import listed
@@ -80,15 +81,11 @@ class Scans:
 
 def read_grey(file: Path | IO[bytes], name: str) -> np.ndarray:
     """An image of any size and colour as 224 × 224 grey bytes. One of 16 bits is scaled by its maximum."""
-    try:
-        with Image.open(file) as opened:
-            image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith(("I", "F")):  # converting to grey would clip these at 255
-                deep = np.asarray(image, dtype=np.float32).clip(min=0)
-                image = Image.fromarray((255 * deep / (deep.max() or 1)).round().astype(np.uint8))
-            return np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR))
-    except (OSError, Image.DecompressionBombError) as error:
-        raise OSError(f"{listed([name])} is missing, damaged, too large or not an image.") from error
+    with open_image(file, name) as image:
+        if image.mode.startswith(("I", "F")):  # converting to grey would clip these at 255
+            deep = np.asarray(image, dtype=np.float32).clip(min=0)
+            image = Image.fromarray((255 * deep / (deep.max() or 1)).round().astype(np.uint8))
+        return np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR))
 
 
 def read_small(paths: Sequence[Path]) -> np.ndarray:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from qfusion.circuits import CircuitLayer, frozen, without_entanglers
 from qfusion.circuits.adaptive import WEIGHT_SHAPE, patch_circuit
+from qfusion.models.layers import SinesAndCosines
 from qfusion.models.pretrained import pretrained
 
 RESNET_WEIGHTS = "resnet18.tv_in1k"  # torchvision's, which the authors use
@@ -48,11 +49,6 @@ class OnPatches(nn.Module):
         patches = nn.functional.pixel_unshuffle(images, 2).flatten(2).transpose(1, 2)
         features = self.layer(self.scale * patches).flatten(1)
         return features.relu() if self.rectified else features
-
-
-class Waves(nn.Module):
-    def forward(self, angles: Tensor) -> Tensor:
-        return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
 class Zeros(nn.Module):
@@ -105,8 +101,8 @@ BRANCHES: dict[str, Callable[[], nn.Module]] = {
     "trainable_conv": lambda: OnPatches(_convolution()),
     "fixed_no_cnot": lambda: OnPatches(without_entanglers(frozen(_circuit())), scale=math.pi),
     "trainable_no_cnot": lambda: OnPatches(without_entanglers(_circuit())),
-    "fixed_waves": lambda: OnPatches(Waves(), scale=math.pi, rectified=False),
-    "trainable_waves": lambda: OnPatches(Waves(), rectified=False),
+    "fixed_waves": lambda: OnPatches(SinesAndCosines(), scale=math.pi, rectified=False),
+    "trainable_waves": lambda: OnPatches(SinesAndCosines(), rectified=False),
     "frozen": lambda: OnPatches(frozen(_circuit())),
     "patches": lambda: OnPatches(nn.Identity(), rectified=False),
     "zero": Zeros,

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from qfusion.circuits import CircuitLayer, frozen, without_entanglers
 from qfusion.circuits.multiview import QUBITS, READOUTS, WEIGHT_SHAPE, stage_circuit, view_circuit
 from qfusion.models.fusion_routes import AttentionNet, ConcatNet, GatedNet, ReaderNet
+from qfusion.models.layers import SinesAndCosines
 from qfusion.models.streams import seeded
 from qfusion.models.table_views import Encoding
 
@@ -23,11 +24,6 @@ class _Scales(nn.Module):
 
     def forward(self, angles: Tensor) -> Tensor:
         return angles * self.scales
-
-
-class _SinesAndCosines(nn.Module):
-    def forward(self, angles: Tensor) -> Tensor:
-        return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
 class _Silent(nn.Module):
@@ -68,7 +64,7 @@ ARMS = {
         "q_mask": Arm("masked", lambda: frozen(_circuit())),
         "att_no_entanglers": Arm("attention", lambda: without_entanglers(_circuit())),
         "att_frozen": Arm("attention", lambda: frozen(_circuit())),
-        "att_sine_cosine": Arm("attention", _SinesAndCosines),
+        "att_sine_cosine": Arm("attention", SinesAndCosines),
         "concat_cq_plain": Arm("concat", _circuit, encoding="plain"),
         "concat_c_plain": Arm("concat", _classical, encoding="plain"),
         "att_cq_plain": Arm("attention", _circuit, encoding="plain"),
