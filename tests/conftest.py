@@ -22,13 +22,21 @@ def need_data():
 def random_backbones(monkeypatch):
     """timm's architectures with random weights, so that no test downloads any."""
     import timm
+    import torch
 
     from qfusion.models import extractor, image_branches, pretrained
     from qfusion.models.streams import seeded
 
     def make(name):
         with seeded(0, "backbone"):
-            return timm.create_model(name, num_classes=0)
+            net = timm.create_model(name, num_classes=0)
+            # Batch norm needs statistics, or an untrained network's output is all but constant.
+            for layer in net.modules():
+                if isinstance(layer, torch.nn.BatchNorm2d):
+                    layer.momentum = None
+            with torch.no_grad():
+                net(4 * torch.rand(4, 3, 96, 96) - 2)
+            return net
 
     for module in (extractor, image_branches):
         monkeypatch.setattr(module, "pretrained", make)

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qfusion.data import multiview, tabular
+from qfusion.data import bus_uclm, fetal_planes, multiview, tabular
 from qfusion.data.cases import Cases, Table
+from qfusion.data.samples import TEST, TRAINING
+from qfusion.data.scans import Scans
 from qfusion.report import figures, style
 from qfusion.runs import load_records
 
@@ -17,26 +19,34 @@ NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
 
 @pytest.fixture
-def first_fold(tmp_path, monkeypatch):
-    """Runs a notebook as a script on a given table, and returns the first fold's evaluations."""
+def run_notebook(tmp_path, monkeypatch):
+    """Runs a notebook as a script, and returns its evaluations."""
     monkeypatch.setenv("QFUSION_RESULTS", str(tmp_path))
-    monkeypatch.setattr(figures, "show_circuit", lambda *_: None)
+    for name in ("show_circuit", "show_learning_curves"):
+        monkeypatch.setattr(figures, name, lambda *_: None)
     monkeypatch.setattr(style, "use_style", lambda: None)
-    monkeypatch.setitem(multiview.VIEWS, "cub", {"image": 8, "text": 4})
 
-    def run(notebook, table, parameters):
-        monkeypatch.setattr(tabular, "load_table", lambda _: table)
-        monkeypatch.setattr(multiview, "load_multiview", lambda _: table)
+    def run(notebook, parameters):
         text = (NOTEBOOKS / f"{notebook}.py").read_text(encoding="utf-8")
         for name, value in parameters.items():
             text = re.sub(rf"(?m)^({name}: \w+ =).*", rf"\1 {value!r}", text)
         (tmp_path / "script.py").write_text(text, encoding="utf-8")
         runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")
         [record] = load_records(notebook, tmp_path)
+        return [replace(each, arrays=dict(each.arrays)) for each in record.evaluations]
+
+    return run
+
+
+@pytest.fixture
+def first_fold(run_notebook, monkeypatch):
+    monkeypatch.setitem(multiview.VIEWS, "cub", {"image": 8, "text": 4})
+
+    def run(notebook, table, parameters):
+        monkeypatch.setattr(tabular, "load_table", lambda _: table)
+        monkeypatch.setattr(multiview, "load_multiview", lambda _: table)
         return [
-            replace(each, arrays=dict(each.arrays))
-            for each in record.evaluations
-            if (each.fold, each.condition) == (0, "clean")
+            each for each in run_notebook(notebook, parameters) if (each.fold, each.condition) == (0, "clean")
         ]
 
     return run
@@ -65,3 +75,43 @@ def test_no_arm_learns_from_test_rows(first_fold, notebook, parameters, arms, id
     for a, b in zip(before, after, strict=True):
         np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
         assert a.model == "boosting" or not np.array_equal(a.probabilities, b.probabilities)
+
+
+@pytest.mark.parametrize(
+    ("notebook", "parameters", "shape", "arms"),
+    [
+        (
+            "adaptive_fusion",
+            {"dataset": "bus_uclm", "model": "shallow_trainable_tshf+shallow_longer+svm"}
+            | dict.fromkeys(("classical_epochs", "circuit_epochs", "fusion_epochs"), 2),
+            (1, 28, 28),
+            5,
+        ),
+        (
+            "graph_selection",
+            {"model": "none+dg_qfs+lasso", "split": "official", "epochs": 2, "cycles": 1},
+            (128, 128),
+            2 + 2 * 7 + 2 + 2,
+        ),
+    ],
+)
+def test_no_arm_learns_from_test_images(
+    run_notebook, random_backbones, monkeypatch, notebook, parameters, shape, arms
+):
+    labels, is_test = np.arange(120) % 2, np.arange(120) >= 88
+    x = (np.random.default_rng(0).random((120, *shape)).T * (1 + labels) / 2).T
+    x = x.astype(np.float32) if notebook == "adaptive_fusion" else (255 * x).astype(np.uint8)
+
+    def evaluations(images):
+        cases = Cases(images, labels, np.arange(120), np.arange(120))
+        scans = Scans(cases, ("a", "b"), np.where(is_test, TEST, TRAINING))
+        monkeypatch.setattr(bus_uclm, "load_bus_uclm", lambda: scans)
+        monkeypatch.setattr(fetal_planes, "load_fetal_planes", lambda _: scans)
+        return [each for each in run_notebook(notebook, parameters) if each.condition != "held"]
+
+    before, wrecked = evaluations(x), x.copy()
+    wrecked[89:] //= 3
+    assert len(before) == arms
+    for a, b in zip(before, evaluations(wrecked), strict=True):
+        np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
+        assert not np.array_equal(a.probabilities, b.probabilities), a.model
