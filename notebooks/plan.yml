@@ -1,4 +1,5 @@
 # The study's runs, and the choices fixed before them. In `parameters`, a list is an axis of a grid.
+# `summary` is for display: it lists the hybrids of `deciding` that the book's first page draws.
 
 multicircuit_fusion:
   metric: accuracy  # on the official test images, from the best checkpoint
@@ -15,6 +16,8 @@ multicircuit_fusion:
   deciding: [twin, no_circuit]
   # One family under Holm's correction.
   explaining: [no_entanglers, frozen, amplitude_only, angle_only, majority, nearest_neighbour, logistic, svm]
+  summary:
+    - {name: BreastMNIST, hybrids: [hybrid], where: {condition: best}}
   runs:
     - seeds: 0-19
       parameters:
@@ -52,6 +55,8 @@ multiview_synthetic:
   # The positive control passes if the headline is better at w = 0.5 and is not on coin flips, both over
   # independent data sets (Table 2) and on the fixed test set. That test set is also judged as BreastMNIST is:
   small_test: {cases: 156, metric: accuracy, margin: 0.02}
+  summary:
+    - {name: target made from the circuit, constructed: true, hybrids: [c_q], where: {condition: fixed w=0.5}, metric: brier, deciding: [c_rp, c]}
   runs:
     - seeds: 0-19
       parameters: {dataset: all}
@@ -87,6 +92,15 @@ multiview_benchmarks:
     attention: [classical, classical_pca, logistic, svm, boosting]
     early: [logistic, svm, boosting]
     classical_pca: [classical]  # what compression costs by itself
+  summary:
+    - {name: WDBC, hybrids: &matched [att_cq, concat_cq, att_cq_plain, concat_cq_plain], where: {experiment: matched, dataset: wdbc}}
+    - {name: WDBC, hybrids: &routes [early, latent, attention, late], where: {experiment: stages, dataset: wdbc}}
+    - {name: Wine, hybrids: *matched, where: {experiment: matched, dataset: wine}}
+    - {name: Wine, hybrids: *routes, where: {experiment: stages, dataset: wine}}
+    - {name: Digits (subset), hybrids: *matched, where: {experiment: matched, dataset: digits_900}}
+    - {name: Steel Plates, hybrids: *routes, where: {experiment: stages, dataset: steel}}
+    - {name: Covertype (subset), hybrids: *routes, where: {experiment: stages, dataset: covertype_sample}}
+    - {name: Fashion-MNIST (subset), hybrids: *routes, where: {experiment: stages, dataset: fashion_3000}}
   runs:
     - seeds: 0-9
       parameters: {dataset: [wine, wdbc, digits_900]}
@@ -117,6 +131,11 @@ multiview_native:
   explaining:
     att_cq: [att_cqp, att_cs, tmc]
     tmc_q: [tmc_qp, tcvc]
+  summary:
+    - {name: Multiple Features, hybrids: [att_cq], where: {experiment: attention, dataset: mfeat}}
+    - {name: Multiple Features, hybrids: [tmc_q], where: {experiment: evidence, dataset: mfeat}}
+    - {name: CUB, hybrids: [att_cq], where: {experiment: attention, dataset: cub}}
+    - {name: CUB, hybrids: [tmc_q], where: {experiment: evidence, dataset: cub}}
   runs:
     - seeds: 0-4
       parameters:
@@ -147,6 +166,9 @@ adaptive_fusion:
   # pairings, and sets SHF against DHF and TSHF of the primary pairing in the cross-validation of seeds 0-4.
   # Sensitivity. For each of seeds 0-4, five fusions start from that seed's branches, and a paired t-test sets
   # them against the five ResNets of seeds 0-4. Every such checkpoint is shown, and the best by validation marked.
+  summary:
+    - {name: BreastMNIST, hybrids: [resnet_fixed_tshf], where: {dataset: breastmnist}}
+    - {name: "BUS-UCLM, by patient", hybrids: [resnet_trainable_shf, shallow_trainable_shf], where: {dataset: bus_uclm, folds: 5}}
   runs:
     - seeds: 0-4
       parameters: {dataset: [breastmnist, bus_uclm], restarts: 4}
@@ -179,6 +201,9 @@ graph_selection:
   explaining: [none, shuffled, graph_only, quantum_only, pca, pca_unscaled, mutual_information, lasso, qaoa, autoencoder]
   # If our error with no selection is below the published gain, that gain cannot show here.
   # The paper's histogram is reproduced if over half of the pairs' scores lie from 0.1 to 0.2.
+  summary:
+    - {name: fetal planes (partial), hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=500}}
+    - {name: fetal planes (partial), hybrids: [dg_qfs], where: {split: patient, backbone: mobilenet_v2, condition: k=500}}
   runs:
     - seeds: 0-2
       parameters: {dataset: fetal_planes_1561, sensitivity: true}

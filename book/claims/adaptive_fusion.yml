@@ -1,6 +1,9 @@
 # Published figures, quoted as printed but as shares. None of the numbers in this file is ours.
 reference: Sobrinho et al., arXiv:2604.22903
 notebook: adaptive_fusion
+title: Adaptive fusion
+chapter: papers/adaptive-fusion
+claim: Fusing a circuit with ResNet-18 adds 3.6 points of accuracy.
 published_runs: 5
 where: {folds: 1, run_model: headline}
 

@@ -1,6 +1,9 @@
 # Published figures, quoted as printed but as shares. None of the numbers in this file is ours.
 reference: Priyadharshni and Ravi, Scientific Reports 15:41743 (2025)
 notebook: graph_selection
+title: Graph feature selection
+chapter: papers/graph-selection
+claim: Choosing features by entanglement adds 2.6 points of accuracy.
 published_runs: 1
 
 # What several claims have in common. `<<` copies one of these into a claim.

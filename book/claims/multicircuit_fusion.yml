@@ -1,6 +1,9 @@
 # Published figures, quoted as printed. None of the numbers in this file is ours.
 reference: Yurtseven, arXiv:2512.02066
 notebook: multicircuit_fusion
+title: Multi-circuit fusion
+chapter: papers/multicircuit-fusion
+claim: Two circuits add 2.4 points of accuracy to a CNN.
 published_runs: 5
 where: {augment: true}  # the protocol that the rule in notebooks/plan.yml chooses
 open_point: >-

@@ -1,6 +1,9 @@
 # Published figures, quoted as printed. None of the numbers in this file is ours.
 reference: Alavi et al., arXiv:2610.21395
 notebook: multiview_benchmarks
+title: Quantum views
+chapter: papers/multiview-tables
+claim: A circuit's readouts help when they hold a part of the target that the features lack.
 
 # What the claims of a table have in common. `<<` copies one of these into a claim.
 shared:

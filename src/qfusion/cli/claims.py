@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from itertools import groupby
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +14,12 @@ from qfusion.cli.options import RecordsFolder
 def claims(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows as JSON.")] = False,
     out: RecordsFolder = None,
+    picture: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", dir_okay=False, help="Also save the first page's forest plot, as a PNG file."
+        ),
+    ] = None,
 ) -> None:
     """Set each published figure beside ours, and say whether it reproduces."""
     from rich.console import Console
@@ -20,6 +27,8 @@ def claims(
 
     from qfusion.report.claims import ledger
 
+    if picture:
+        _save_picture(picture, out)
     findings = ledger(folder=out)
     if as_json:
         typer.echo(json.dumps([asdict(finding) for finding in findings], indent=2))
@@ -43,3 +52,18 @@ def claims(
         for note, number in notes.items():
             console.print(f"[{number}] {note}")
     console.print("low, high: our 95% prediction interval for the mean of as many runs as the paper made.")
+
+
+def _save_picture(path: Path, folder: Path | None) -> None:
+    from matplotlib.figure import Figure
+
+    from qfusion.report.style import use_style
+    from qfusion.report.summary import draw_summary, judge_hybrids, summary_digest
+
+    if path.suffix.lower() != ".png":
+        raise ValueError(
+            f"--picture writes a PNG file, so its name must end in .png, and not be {path.name}."
+        )
+    use_style()
+    draw_summary(figure := Figure(), hybrids := judge_hybrids(folder=folder))
+    figure.savefig(path, dpi=170, metadata={"Comment": summary_digest(hybrids)})

@@ -20,7 +20,9 @@ def verify(
     full: Annotated[
         bool, typer.Option("--full", help="Also rerun the first of the chosen runs from start to end.")
     ] = False,
-    download: Annotated[bool, typer.Option("--download", help="Fetch data sets that are absent.")] = False,
+    download: Annotated[
+        bool, typer.Option("--download", help="Fetch absent data sets and pretrained weights.")
+    ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if anything could not be checked.")] = False,
     out: RecordsFolder = None,
 ) -> None:
