@@ -3,6 +3,7 @@ root: book/index
 parts:
   - caption: Start here
     chapters:
+      - file: book/primer
       - file: book/tutorial
   - caption: The papers
     chapters:
@@ -18,6 +19,13 @@ parts:
       - file: book/papers/multiview-native
         sections:
           - file: book/runs/multiview_native
+      - file: book/papers/adaptive-fusion
+        sections:
+          - file: book/runs/adaptive_fusion
+      - file: book/papers/graph-selection
+        sections:
+          - file: book/runs/graph_selection
+      - file: book/conclusions
   - caption: Statistical validation
     chapters:
       - file: book/statistics/five-seeds
@@ -32,6 +40,8 @@ parts:
       - file: book/how-to/verify
       - file: book/how-to/your-rerun
       - file: book/how-to/jupyterlab
+      - file: book/how-to/add-a-paper
+      - file: book/how-to/your-scans
       - file: book/how-to/audit-a-table
       - file: book/how-to/audit-a-model
       - file: book/how-to/compare-predictions
@@ -39,10 +49,14 @@ parts:
   - caption: Reference
     chapters:
       - file: book/reference/evidence
+      - file: book/reference/commands
+      - file: book/reference/api
       - file: book/reference/compare
       - file: book/reference/audit
       - file: book/reference/circuit-layer
       - file: book/reference/speed
+      - file: book/reference/graph-selector
       - file: book/reference/records
       - file: book/reference/data
       - file: book/reference/architecture
+      - file: book/reference/bibliography

@@ -56,7 +56,7 @@ multiview_synthetic:
   # independent data sets (Table 2) and on the fixed test set. That test set is also judged as BreastMNIST is:
   small_test: {cases: 156, metric: accuracy, margin: 0.02}
   summary:
-    - {name: target made from the circuit, constructed: true, hybrids: [c_q], where: {condition: fixed w=0.5}, metric: brier, deciding: [c_rp, c]}
+    - {name: constructed target, constructed: true, hybrids: [c_q], where: {condition: fixed w=0.5}, metric: brier, deciding: [c_rp, c]}
   runs:
     - seeds: 0-19
       parameters: {dataset: all}

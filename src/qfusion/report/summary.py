@@ -113,7 +113,7 @@ def draw_summary(figure: Figure, hybrids: Sequence[Hybrid]) -> None:
         Line2D([], [], color=colour, marker=marker, label=name) for name, (colour, marker) in shown.items()
     ]
     figure.legend(handles=keys, loc="outside upper center", ncols=4, fontsize="small")
-    figure.set_size_inches(5.4, 0.9 + 0.115 * top)
+    figure.set_size_inches(5.4, 0.9 + 0.12 * top)
 
 
 def summary_digest(hybrids: Sequence[Hybrid]) -> str:
