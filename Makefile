@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test lab
+.PHONY: book test test-site lab
 
 book: .venv/installed
 	$(BIN)/qfusion book
@@ -11,6 +11,10 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# After `make book`, with Chromium on the PATH.
+test-site: .venv/installed
+	$(BIN)/pytest -m browser tests/site
 
 lab: .venv/installed
 	$(BIN)/jupyter lab

@@ -15,8 +15,18 @@ html:
   home_page_in_navbar: true
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline, qfusion.report.parallel_pages]
   config:
+    # Jupyter Book's own list less Thebe, whose script raises an error on every page, and comments.
+    extensions:
+      - sphinx_togglebutton
+      - sphinx_copybutton
+      - myst_nb
+      - jupyter_book
+      - sphinx_external_toc
+      - sphinx_design
+      - sphinx_book_theme
+      - sphinx-mathjax-offline
+      - qfusion.report.parallel_pages
     # `{eval}` needs the kernel to be alive while a page is read. In this mode a cell tagged `remove-cell`
     # may never run, so pages hide their set-up and their guards with `remove-input`.
     nb_execution_mode: inline
