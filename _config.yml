@@ -16,12 +16,13 @@ html:
 
 sphinx:
   config:
-    # Jupyter Book's own list less Thebe, whose script raises an error on every page, and comments.
+    # Jupyter Book's own list less Thebe, whose script raises an error on every page.
     extensions:
       - sphinx_togglebutton
       - sphinx_copybutton
       - myst_nb
       - jupyter_book
+      - sphinx_comments
       - sphinx_external_toc
       - sphinx_design
       - sphinx_book_theme

@@ -1,7 +1,7 @@
 # Published figures, quoted as printed but as shares. None of the numbers in this file is ours.
 reference: Priyadharshni and Ravi, Scientific Reports 15:41743 (2025)
 notebook: graph_selection
-title: Graph feature selection
+title: Graph selection, partly replicated
 chapter: papers/graph-selection
 claim: Choosing features by entanglement adds 2.6 points of accuracy.
 published_runs: 1
