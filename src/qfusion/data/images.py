@@ -72,7 +72,7 @@ def read_npz(path: str | Path) -> Sample:
 def read_image_folder(folder: str | Path) -> Sample:
     """Read FOLDER/CLASS/..., or FOLDER/train/CLASS/... with test and val beside it, at 28 × 28 pixels."""
     folder = Path(folder)
-    found = (path.relative_to(folder) for top in folder.iterdir() for path in [top, *top.rglob("*")])
+    found = (path.relative_to(folder) for path in paths_below(folder))
     visible = sorted(p for p in found if not any(name.startswith((".", "__MACOSX")) for name in p.parts))
     files = [path for path in visible if (folder / path).is_file()]
     paths = [path for path in files if path.suffix.lower() in SUFFIXES]
@@ -121,6 +121,11 @@ def _channels_first(images: np.ndarray) -> np.ndarray:
         f"Its images have shape {images.shape}, not (cases, height, width) with up to 4 channels. "
         "3D volumes are not supported, and a table belongs in a CSV or Parquet file."
     )
+
+
+def paths_below(folder: Path) -> Iterator[Path]:
+    """The top level is listed by itself, since rglob does not follow a link to a folder of images."""
+    return (path for top in folder.iterdir() for path in [top, *top.rglob("*")])
 
 
 @contextmanager

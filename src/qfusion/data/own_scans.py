@@ -8,7 +8,7 @@ import pandas as pd
 
 from qfusion.data.cases import Cases
 from qfusion.data.download import data_folder
-from qfusion.data.images import PARTS, SUFFIXES
+from qfusion.data.images import PARTS, SUFFIXES, paths_below
 from qfusion.data.samples import check_classes
 from qfusion.data.scans import Scans, read_small
 from qfusion.data.tables import as_categories, find_column, listed, read_table, value_key
@@ -69,8 +69,7 @@ def _parts(table: pd.DataFrame) -> np.ndarray:
 def _find_images(folder: Path, cells: pd.Series) -> list[Path]:
     """A cell may give an image's path within the folder or only its name, with or without the suffix."""
     known = defaultdict(set)
-    # One level at a time, since rglob does not follow a link to a folder of images.
-    for file in (path for top in folder.iterdir() for path in [top, *top.rglob("*")]):
+    for file in paths_below(folder):
         if file.suffix.lower() in SUFFIXES:
             inside = file.relative_to(folder)
             for spelling in (inside.as_posix(), inside.with_suffix("").as_posix(), file.name, file.stem):

@@ -26,7 +26,6 @@ class Hybrid:
     reference: str
     notebook: str
     setting: str
-    model: str
     replacement: Comparison
     no_circuit: Comparison
     constructed: bool  # Its target was built from the circuit.
@@ -55,15 +54,7 @@ def judge_hybrids(study: Path | None = None, folder: Path | None = None) -> list
                 )
                 constructed = entry.get("constructed", False)
                 found.append(
-                    Hybrid(
-                        claims["reference"],
-                        notebook,
-                        entry["name"],
-                        model,
-                        replacement,
-                        no_circuit,
-                        constructed,
-                    )
+                    Hybrid(claims["reference"], notebook, entry["name"], replacement, no_circuit, constructed)
                 )
     return found
 
