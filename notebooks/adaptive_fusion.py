@@ -32,9 +32,9 @@ threads: int = 1
 import numpy as np
 import pandas as pd
 
-from qfusion.models.adaptive import CIRCUITS, Alone, Fused, Pairing, fused_arms
 from qfusion.models.hardware import use_hardware
-from qfusion.models.image_branches import CLASSICAL_FEATURES
+from qfusion.papers.adaptive_fusion.branches import CLASSICAL_FEATURES
+from qfusion.papers.adaptive_fusion.model import CIRCUITS, Alone, Fused, Pairing, fused_arms
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
@@ -80,11 +80,11 @@ pd.DataFrame(fused.values(), index=list(fused))
 # we know the patients, each stays whole in the training, the validation or the test images.
 
 # %%
-from qfusion.data.bus_uclm import load_bus_uclm
 from qfusion.data.medmnist import load_medmnist
-from qfusion.data.own_scans import load_own_scans
 from qfusion.data.splits import Fold
 from qfusion.models.streams import stream
+from qfusion.papers.adaptive_fusion.bus_uclm import load_bus_uclm
+from qfusion.readers.own_scans import load_own_scans
 
 if dataset == "breastmnist":
     if folds != 1:
@@ -108,7 +108,7 @@ pd.DataFrame({part: np.bincount(cases.y) for part, cases in splits[0]._asdict().
 # angles. The `trainable` one takes the pixels as they are, and learns its angles.
 
 # %% caption="The patch circuit: four pixels turn four qubits, then come four turns and one CNOT."
-from qfusion.circuits.adaptive import WEIGHT_SHAPE, patch_circuit
+from qfusion.papers.adaptive_fusion.circuit import WEIGHT_SHAPE, patch_circuit
 from qfusion.report.figures import show_circuit
 
 show_circuit(patch_circuit, np.zeros(4), np.zeros(WEIGHT_SHAPE))
@@ -123,9 +123,9 @@ show_circuit(patch_circuit, np.zeros(4), np.zeros(WEIGHT_SHAPE))
 
 # %% tags=["fingerprint"]
 from qfusion.models.augmentation import Augmentation
-from qfusion.models.image_branches import RESNET_WEIGHTS
 from qfusion.models.pretrained import weights_checksum
 from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.papers.adaptive_fusion.branches import RESNET_WEIGHTS
 
 
 def protocol(epochs, rate, **part_rates):

@@ -44,8 +44,8 @@ import numpy as np
 import pandas as pd
 
 from qfusion.data.fetal_planes import NAMES, load_fetal_planes, sharpness
-from qfusion.models.extractor import BACKBONES, FEATURES, in_batches, make_extractor
 from qfusion.models.hardware import use_hardware
+from qfusion.papers.graph_selection.extractor import BACKBONES, FEATURES, in_batches, make_extractor
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
@@ -88,8 +88,8 @@ pd.DataFrame({part: np.bincount(cases.y) for part, cases in parts._asdict().item
 # trainable but gives no objective, so they are drawn from the seed and kept.
 
 # %% caption="One layer of the pair circuit: three turns on each of six qubits, then a chain of CNOTs."
-from qfusion.circuits.graph_selection import WEIGHT_SHAPE, reuploading_circuit
 from qfusion.report.figures import show_circuit
+from qfusion.selection.circuit import WEIGHT_SHAPE, reuploading_circuit
 
 show_circuit(reuploading_circuit, np.zeros(2), np.zeros(WEIGHT_SHAPE)[:1])
 
@@ -221,8 +221,8 @@ from time import process_time
 from scipy.spatial.distance import squareform
 from tqdm import tqdm
 
+from qfusion.papers.graph_selection.quality import feature_quality
 from qfusion.selection.pair_scores import score_table
-from qfusion.selection.quality import feature_quality
 from qfusion.stats.scores import classification_scores
 
 accuracies = {}

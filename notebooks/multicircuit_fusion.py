@@ -35,7 +35,7 @@ from IPython.display import display
 
 from qfusion.data.medmnist import NAMES, load_medmnist
 from qfusion.models.hardware import use_hardware
-from qfusion.models.multicircuit import ARMS, MultiCircuitNet
+from qfusion.papers.multicircuit_fusion.model import ARMS, MultiCircuitNet
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
@@ -70,7 +70,7 @@ show_images(examples, data.classes)
 # amplitudes of its state, and reads out 4 expectation values.
 
 # %% caption="The amplitude circuit: a prepared state, then two layers of turns and CNOTs."
-from qfusion.circuits.multicircuit import WEIGHT_SHAPE, amplitude_circuit, angle_circuit
+from qfusion.papers.multicircuit_fusion.circuits import WEIGHT_SHAPE, amplitude_circuit, angle_circuit
 from qfusion.report.figures import show_circuit
 
 show_circuit(amplitude_circuit, np.ones(16), np.zeros(WEIGHT_SHAPE))

@@ -38,7 +38,7 @@ import pandas as pd
 
 from qfusion.data.tabular import NAMES, load_table
 from qfusion.models.hardware import use_hardware
-from qfusion.models.multiview import ARMS, count_weights, make_network
+from qfusion.papers.multiview_fusion.arms import ARMS, count_weights, make_network
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
@@ -70,7 +70,7 @@ pd.DataFrame([map(len, split) for split in splits], columns=splits[0]._fields).r
 # neighbours. In `stages`, the later layers' CNOTs skip a qubit or two, and each angle has a trained scale.
 
 # %% caption="The nine-qubit circuit: the encoding, and the first layer of turns and CNOTs."
-from qfusion.circuits.multiview import QUBITS, WEIGHT_SHAPE, view_circuit
+from qfusion.papers.multiview_fusion.circuits import QUBITS, WEIGHT_SHAPE, view_circuit
 from qfusion.report.figures import show_circuit
 
 show_circuit(view_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:1])
@@ -86,8 +86,8 @@ show_circuit(view_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:1])
 # would carry something of the test rows into training.
 
 # %% tags=["fingerprint"]
-from qfusion.models.table_views import Views
 from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.papers.multiview_fusion.table_views import Views
 
 protocol = Protocol(
     epochs=epochs, patience=patience, batch_size=batch_size, learning_rate=learning_rate, weight_decay=0.001

@@ -32,11 +32,11 @@ threads: int = 1
 import numpy as np
 import pandas as pd
 
-from qfusion.data.multiview import VIEWS, load_multiview
-from qfusion.models.evidence import TMC, Completion
 from qfusion.models.hardware import use_hardware
-from qfusion.models.native_views import NativeViews, ViewAttention, without_view
 from qfusion.models.streams import stream
+from qfusion.papers.multiview_fusion.datasets import VIEWS, load_multiview
+from qfusion.papers.multiview_fusion.evidence import TMC, Completion
+from qfusion.papers.multiview_fusion.native_views import NativeViews, ViewAttention, without_view
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
@@ -109,7 +109,7 @@ pd.DataFrame([map(len, split) for split in splits], columns=splits[0]._fields).r
 # cosines.
 
 # %% caption="The six-qubit circuit: the encoding, and the first layer of turns and CNOTs."
-from qfusion.circuits.multiview import NATIVE_QUBITS, native_circuit
+from qfusion.papers.multiview_fusion.circuits import NATIVE_QUBITS, native_circuit
 from qfusion.report.figures import show_circuit
 
 show_circuit(native_circuit, np.zeros(NATIVE_QUBITS), np.zeros((1, NATIVE_QUBITS, 3)))
@@ -122,8 +122,8 @@ show_circuit(native_circuit, np.zeros(NATIVE_QUBITS), np.zeros((1, NATIVE_QUBITS
 # others. It is our reading of that method, whose architecture we did not have.
 
 # %% tags=["fingerprint"]
-from qfusion.models.multiview import count_weights
 from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.papers.multiview_fusion.arms import count_weights
 
 
 def untrained(name):

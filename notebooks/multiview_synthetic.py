@@ -31,13 +31,24 @@ import pennylane as qml
 from sklearn.model_selection import KFold
 
 from qfusion.circuits import without_entanglers
-from qfusion.circuits.multiview import QUBITS, READOUTS, fixed_pair, fixed_view, pair_readouts, readouts
-from qfusion.data import synthetic
-from qfusion.models import classical_views
 from qfusion.models.hardware import use_hardware
-from qfusion.models.kernel_fusion import gaussian_kernels, linear_kernel, standardised, tuned_ridge
-from qfusion.models.logistic_fusion import binary_losses, tuned_logistic
 from qfusion.models.streams import stream
+from qfusion.papers.multiview_fusion import classical_views, synthetic
+from qfusion.papers.multiview_fusion.circuits import (
+    QUBITS,
+    READOUTS,
+    fixed_pair,
+    fixed_view,
+    pair_readouts,
+    readouts,
+)
+from qfusion.papers.multiview_fusion.kernel_fusion import (
+    gaussian_kernels,
+    linear_kernel,
+    standardised,
+    tuned_ridge,
+)
+from qfusion.papers.multiview_fusion.logistic_fusion import binary_losses, tuned_logistic
 from qfusion.runs import Run
 
 ARMS = {

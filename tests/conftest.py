@@ -24,8 +24,10 @@ def random_backbones(monkeypatch):
     import timm
     import torch
 
-    from qfusion.models import extractor, image_branches, pretrained
+    from qfusion.models import pretrained
     from qfusion.models.streams import seeded
+    from qfusion.papers.adaptive_fusion import branches
+    from qfusion.papers.graph_selection import extractor
 
     def make(name):
         with seeded(0, "backbone"):
@@ -38,7 +40,7 @@ def random_backbones(monkeypatch):
                 net(4 * torch.rand(4, 3, 96, 96) - 2)
             return net
 
-    for module in (extractor, image_branches):
+    for module in (extractor, branches):
         monkeypatch.setattr(module, "pretrained", make)
     monkeypatch.setattr(pretrained, "weights_checksum", lambda _: "random weights")
     return make

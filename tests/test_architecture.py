@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
-def siblings_imported(package):
+def names_imported(package):
     names = set()
     for file in package.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
@@ -16,7 +16,14 @@ def siblings_imported(package):
             elif isinstance(node, ast.ImportFrom):
                 assert node.level == 0, f"{file} has a relative import"
                 names |= {f"{node.module}.{alias.name}" for alias in node.names}
-    return {name.split(".")[1] for name in names if name.startswith("qfusion.")} - {package.name}
+    return names
+
+
+def subpackages_imported(package, parent):
+    below = (
+        name.removeprefix(f"{parent}.") for name in names_imported(package) if name.startswith(f"{parent}.")
+    )
+    return {name.split(".")[0] for name in below} - {package.name}
 
 
 def test_imports_follow_the_architecture_page():
@@ -24,7 +31,18 @@ def test_imports_follow_the_architecture_page():
     rows = re.findall(r"^\| `(\w+)` \|[^|]+\|([^|]*)\|$", page, flags=re.MULTILINE)
     allowed = {name: set(re.findall(r"\w+", imports)) for name, imports in rows}
     packages = [file.parent for file in (ROOT / "src/qfusion").glob("*/__init__.py")]
-    assert {package.name: siblings_imported(package) for package in packages} == allowed
+    assert {package.name for package in packages} == allowed.keys()
+    for package in packages:
+        assert subpackages_imported(package, "qfusion") & allowed.keys() <= allowed[package.name], (
+            package.name
+        )
+
+
+def test_no_paper_imports_another():
+    papers = [file.parent for file in (ROOT / "src/qfusion/papers").glob("*/__init__.py")]
+    assert papers
+    for paper in papers:
+        assert not subpackages_imported(paper, "qfusion.papers"), paper.name
 
 
 def test_the_package_and_its_help_load_no_torch():

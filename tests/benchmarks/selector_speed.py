@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from qfusion import GraphSelector
-from qfusion.circuits.graph_selection import entanglement
+from qfusion.selection.circuit import entanglement
 
 ROWS, FEATURES, CHECKED = 9194, 784, 3
 

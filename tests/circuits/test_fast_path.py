@@ -237,7 +237,8 @@ def test_a_new_process_does_not_compile_again(make_layer):
     make_layer(amplitudes, (1, 2))(torch.ones(4))
     script = """
 import pennylane as qml, torch
-from qfusion.circuits import CircuitLayer, kernel
+from qfusion.circuits import CircuitLayer
+from qfusion.circuits._simulator import kernel
 qnode = qml.QNode(lambda inputs: [qml.RX(inputs[0], 0), qml.probs()][1], qml.device("default.qubit"))
 CircuitLayer(qnode, {})(torch.ones(1))
 print(len(kernel.measure.stats.cache_hits), len(kernel.measure.stats.cache_misses))

@@ -1,4 +1,4 @@
-"""The command, and with it the matching of rows in qfusion.data.predictions."""
+"""The command, and with it the matching of rows in qfusion.readers.predictions."""
 
 import json
 from typing import get_args

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from qfusion.data.bus_uclm import load_bus_uclm
-from qfusion.data.own_scans import load_own_scans
 from qfusion.data.scans import read_grey
+from qfusion.papers.adaptive_fusion.bus_uclm import load_bus_uclm
+from qfusion.readers.own_scans import load_own_scans
 
 ROWS = [f"scan{n}.png,{('benign', 'malignant')[n // 2 % 2]},P{n // 2}" for n in range(40)]
 

@@ -6,8 +6,8 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import scale
 
 from qfusion.data.download import data_folder
-from qfusion.data.multiview import load_multiview
 from qfusion.data.tabular import load_table
+from qfusion.papers.multiview_fusion.datasets import load_multiview
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from torch import nn
 
 from qfusion.models.augmentation import Augmentation
 from qfusion.models.hardware import use_hardware
-from qfusion.models.multicircuit import MultiCircuitNet
 from qfusion.models.streams import Dropout, seeded
 from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.papers.multicircuit_fusion.model import MultiCircuitNet
 
 PROTOCOL = Protocol(epochs=3, batch_size=8, learning_rate=0.05, weight_decay=0.01, patience=3)
 IMAGE_PROTOCOL = replace(

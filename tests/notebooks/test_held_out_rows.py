@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qfusion.data import bus_uclm, fetal_planes, multiview, tabular
+from qfusion.data import fetal_planes, tabular
 from qfusion.data.cases import Cases, Table
-from qfusion.data.samples import TEST, TRAINING
 from qfusion.data.scans import Scans
+from qfusion.data.splits import TEST, TRAINING
+from qfusion.papers.adaptive_fusion import bus_uclm
+from qfusion.papers.multiview_fusion import datasets
 from qfusion.report import figures, style
 from qfusion.runs import load_records
 
@@ -40,11 +42,11 @@ def run_notebook(tmp_path, monkeypatch):
 
 @pytest.fixture
 def first_fold(run_notebook, monkeypatch):
-    monkeypatch.setitem(multiview.VIEWS, "cub", {"image": 8, "text": 4})
+    monkeypatch.setitem(datasets.VIEWS, "cub", {"image": 8, "text": 4})
 
     def run(notebook, table, parameters):
         monkeypatch.setattr(tabular, "load_table", lambda _: table)
-        monkeypatch.setattr(multiview, "load_multiview", lambda _: table)
+        monkeypatch.setattr(datasets, "load_multiview", lambda _: table)
         return [
             each for each in run_notebook(notebook, parameters) if (each.fold, each.condition) == (0, "clean")
         ]

@@ -5,9 +5,9 @@ from sklearn.linear_model import Lasso, LinearRegression
 from sklearn.metrics import mutual_info_score
 from sklearn.preprocessing import scale
 
+from qfusion.papers.graph_selection.quality import feature_quality
 from qfusion.selection import Autoencoder, LassoSelector, QAOASelector, RandomSelector
 from qfusion.selection.qaoa import qaoa_probabilities
-from qfusion.selection.quality import feature_quality
 
 Y = np.arange(300) % 3
 X = np.random.default_rng(0).normal(size=(300, 23))

@@ -9,7 +9,7 @@ from qfusion.auditing.factory import circuits, swapped
 from qfusion.auditing.outputs import Classifier
 from qfusion.auditing.watching import Inputs
 from qfusion.circuits import CircuitLayer, classical_replacement, frozen, held_at_mean, without_entanglers
-from qfusion.circuits.layout import Layout
+from qfusion.circuits._simulator.layout import Layout
 from qfusion.circuits.stand_ins import ClassicalLayer
 from qfusion.models.streams import seeded
 

@@ -23,8 +23,10 @@ from qfusion.auditing.leaks import leaks_found
 from qfusion.auditing.probe import Probe, probe_model
 from qfusion.auditing.result import Audit
 from qfusion.auditing.settings import CONTROLS, Settings, default_metric
-from qfusion.data.samples import TEST, Sample, printable
-from qfusion.data.tables import value_key
+from qfusion.data.splits import TEST
+from qfusion.readers.samples import Sample
+from qfusion.readers.tables import value_key
+from qfusion.text import printable
 
 
 def audit(

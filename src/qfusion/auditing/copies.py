@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from qfusion.data.leakage import nearest_training_cases
-from qfusion.data.samples import Sample
+from qfusion.readers.samples import Sample
 
 MOST_PAIR_VALUES = 5 * 10**10  # cases² × values a case, past which near copies take too long to find
 

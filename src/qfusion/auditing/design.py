@@ -7,10 +7,10 @@ import numpy as np
 
 from qfusion.auditing.copies import Copies, find_copies, joined
 from qfusion.data.leakage import shared_groups
-from qfusion.data.samples import TEST, TRAINING, VALIDATION, Sample
-from qfusion.data.splits import deal_folds
-from qfusion.data.tables import listed
+from qfusion.data.splits import TEST, TRAINING, VALIDATION, deal_folds
 from qfusion.models.streams import stream
+from qfusion.readers.samples import Sample
+from qfusion.text import listed
 
 VALIDATION_PARTS = 5  # one of them, out of the cases that are not being tested
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.circuits import CircuitLayer
-from qfusion.circuits.batching import random_streams_restored
+from qfusion.circuits._simulator.batching import random_streams_restored
 from qfusion.models.streams import seeded, stream
 
 Factory = Callable[[], nn.Module]

@@ -24,10 +24,10 @@ from qfusion.auditing.probe import PROBE_CASES, Probe
 from qfusion.auditing.settings import Settings
 from qfusion.auditing.stresses import stressed
 from qfusion.auditing.watching import Inputs, inputs_of_circuits
-from qfusion.data.samples import Sample
 from qfusion.models.baselines import baseline_probabilities
 from qfusion.models.streams import stream
 from qfusion.models.training import Examples, Protocol, predict, train
+from qfusion.readers.samples import Sample
 
 ABOVE_CHANCE = 0.02
 _ENOUGH_CASES = 1024  # for a mean, or to see whether training did anything

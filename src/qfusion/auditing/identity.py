@@ -13,8 +13,8 @@ from qfusion.auditing.arms import HYBRID
 from qfusion.auditing.factory import all_seeded, circuits
 from qfusion.auditing.fitting import Trial
 from qfusion.auditing.probe import Probe
-from qfusion.data.samples import Sample
 from qfusion.models.training import fingerprint, predict
+from qfusion.readers.samples import Sample
 
 _PLAIN = (bool, int, float, str, bytes, type(None))
 

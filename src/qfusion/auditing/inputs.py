@@ -9,8 +9,9 @@ from scipy import sparse
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from qfusion.auditing.factory import all_seeded
-from qfusion.data.samples import TEST, TRAINING, Sample, check_size, number_labels
-from qfusion.data.tables import listed
+from qfusion.data.splits import TEST, TRAINING
+from qfusion.readers.samples import Sample, check_size, number_labels
+from qfusion.text import listed
 
 
 class _Part(NamedTuple):

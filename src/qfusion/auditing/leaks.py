@@ -6,9 +6,9 @@ import pandas as pd
 from qfusion.auditing.copies import comparable
 from qfusion.auditing.design import Design
 from qfusion.auditing.fitting import Trial
-from qfusion.data.columns import separates_classes
 from qfusion.data.leakage import nearest_training_cases
-from qfusion.data.tables import listed
+from qfusion.readers.columns import separates_classes
+from qfusion.text import listed
 
 _MOST_CHECKED = 1000
 

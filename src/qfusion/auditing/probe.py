@@ -14,7 +14,7 @@ from qfusion.auditing.outputs import Classifier, could_be, describe_output, read
 from qfusion.auditing.stresses import MAX_NOISY_QUBITS, SHOTS, STRESSES, stressed
 from qfusion.auditing.watching import Inputs, inputs_of_circuits, sample_tape, watching
 from qfusion.circuits import CircuitLayer, entangler_report
-from qfusion.circuits.tapes import decompose
+from qfusion.circuits._simulator.tapes import decompose
 
 PROBE_CASES = 23  # a prime, so that no feature axis is mistaken for the batch
 

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from qfusion.auditing.auditor import audit
 from qfusion.auditing.result import Audit
 from qfusion.circuits import CircuitLayer
-from qfusion.data.samples import Sample
+from qfusion.readers.samples import Sample
 
 MAX_REFERENCE_QUBITS = 12
 LAYERS, WIDTH = 2, 16
@@ -31,7 +31,7 @@ MOST_DEVIATIONS = 6
 def audit_reference(
     sample: Sample, *, qubits: int = 4, out: str | Path | None = None, **options: Any
 ) -> Audit:
-    """`audit` with our hybrid and our preprocessing, on what `qfusion.data.files.read_sample` returns."""
+    """`audit` with our hybrid and our preprocessing, on what `qfusion.readers.files.read_sample` returns."""
     if not 2 <= qubits <= MAX_REFERENCE_QUBITS:
         raise ValueError(f"The reference hybrid takes 2 to {MAX_REFERENCE_QUBITS} qubits, not {qubits}.")
     is_table = isinstance(sample.x, pd.DataFrame)

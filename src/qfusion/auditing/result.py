@@ -15,9 +15,9 @@ from qfusion.auditing.folder import RESULTS
 from qfusion.auditing.judging import ArmResult
 from qfusion.auditing.probe import Probe
 from qfusion.auditing.settings import Settings
-from qfusion.data.samples import printable
 from qfusion.runs.files import write_atomically
 from qfusion.stats import Comparison, headline
+from qfusion.text import printable
 
 _COMPARISON_FIELDS = (
     "verdict",

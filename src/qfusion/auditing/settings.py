@@ -13,9 +13,9 @@ from torch import nn
 from qfusion.auditing.arms import ARMS, BASELINES, DECIDING, HYBRID
 from qfusion.auditing.outputs import OUTPUTS
 from qfusion.auditing.stresses import STRESSES
-from qfusion.data.tables import listed
 from qfusion.models.hardware import use_hardware
 from qfusion.stats import METRICS
+from qfusion.text import listed
 
 CONTROLS = ("no_entanglers", "frozen", "sine_cosine", "baselines", "held", "hardware")
 SKEWED = 2  # the ratio of the largest class to the smallest from which accuracy misleads

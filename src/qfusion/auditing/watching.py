@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from qfusion.auditing.factory import UNREGISTERED, circuits
 from qfusion.circuits import CircuitLayer
-from qfusion.circuits.batching import find_convention
-from qfusion.circuits.tapes import all_wires, record
+from qfusion.circuits._simulator.batching import find_convention
+from qfusion.circuits._simulator.tapes import all_wires, record
 
 MAX_QUBITS = 20
 

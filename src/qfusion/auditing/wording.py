@@ -12,9 +12,10 @@ from qfusion.auditing.judging import FRAGILE
 from qfusion.auditing.probe import Probe
 from qfusion.auditing.settings import Settings
 from qfusion.auditing.stresses import STRESSES
-from qfusion.data.samples import VALIDATION, printable
+from qfusion.data.splits import VALIDATION
 from qfusion.report.tables import percent, points
 from qfusion.stats import NO_VERDICT, Comparison, detectable_gain
+from qfusion.text import printable
 
 if TYPE_CHECKING:
     from qfusion.auditing.result import Audit

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from qfusion.circuits.circuit import Circuit
-from qfusion.circuits.edits import split_entanglers
-from qfusion.circuits.hardware import Hardware
+from qfusion.circuits._simulator.circuit import Circuit
+from qfusion.circuits._simulator.edits import split_entanglers
 from qfusion.circuits.layer import CircuitLayer, initial_weight
+from qfusion.circuits.noise import Hardware
 from qfusion.circuits.stand_ins import ClassicalLayer, ConstantLayer
 
 

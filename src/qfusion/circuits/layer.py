@@ -10,10 +10,10 @@ import pennylane as qml
 import torch
 from torch import Tensor, nn
 
-from qfusion.circuits.circuit import Circuit
-from qfusion.circuits.edits import Edits
-from qfusion.circuits.hardware import Hardware
-from qfusion.circuits.layout import Layout
+from qfusion.circuits._simulator.circuit import Circuit
+from qfusion.circuits._simulator.edits import Edits
+from qfusion.circuits._simulator.layout import Layout
+from qfusion.circuits.noise import Hardware
 
 Initialiser = Callable[[Tensor], Tensor]
 InitMethod = Initialiser | Mapping[str, Initialiser | Tensor] | None

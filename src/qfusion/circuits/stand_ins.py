@@ -6,7 +6,7 @@ import torch
 from pennylane.measurements import ProbabilityMP
 from torch import Tensor, nn
 
-from qfusion.circuits.layout import Layout
+from qfusion.circuits._simulator.layout import Layout
 
 
 class ClassicalLayer(nn.Module):

@@ -12,7 +12,7 @@ import typer
 from qfusion.cli.compare import Metric
 
 if TYPE_CHECKING:
-    from qfusion.data.samples import Sample
+    from qfusion.readers.samples import Sample
 
 
 def audit(
@@ -68,9 +68,9 @@ def audit(
 
     Run it again to resume. To audit a model of your own, call qfusion.audit from Python.
     """
-    from qfusion.data.files import read_sample
-    from qfusion.data.samples import printable
+    from qfusion.readers.files import read_sample
     from qfusion.runs import parse_seeds
+    from qfusion.text import printable
 
     chosen_seeds = parse_seeds(seeds)
     sample = read_sample(data, target=target, group=group, drop=drop or (), keep=keep or (), sheet=sheet)

@@ -60,8 +60,9 @@ def compare(
     Columns: model, seed, case, label, prediction; optionally fold, group and p_CLASS for each class.
     """
     from qfusion import stats
-    from qfusion.data.predictions import read_predictions
-    from qfusion.data.tables import listed, value_key
+    from qfusion.readers.predictions import read_predictions
+    from qfusion.readers.tables import value_key
+    from qfusion.text import listed
 
     kind = stats.METRICS[metric]
     paired = read_predictions(

@@ -1,1 +1,1 @@
-"""Data sets, users' files, splits and leakage checks."""
+"""Publishers' data sets, splits, and the search for near copies."""

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from qfusion.data.cases import Cases
 from qfusion.data.download import data_folder, fetch, reading
-from qfusion.data.samples import TEST, TRAINING
 from qfusion.data.scans import SIDE, Scans, read_grey
+from qfusion.data.splits import TEST, TRAINING
 
 FULL, SUBSET = NAMES = ("fetal_planes", "fetal_planes_1561")
 ARCHIVE, TABLE = "FETAL_PLANES_ZENODO.zip", "FETAL_PLANES_DB_data.csv"

@@ -1,19 +1,18 @@
 """Medical images with a label and a patient each: what their loaders share."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from qfusion.data.cases import Cases
-from qfusion.data.images import open_image
-from qfusion.data.samples import TEST, TRAINING, VALIDATION
-from qfusion.data.splits import Fold, deal_folds, grouped_cross_validation
-from qfusion.data.tables import listed
+from qfusion.data.splits import TEST, TRAINING, VALIDATION, Fold, deal_folds, grouped_cross_validation
+from qfusion.text import listed
 
 SIDE = 224
 
@@ -77,6 +76,16 @@ class Scans:
                     "training, validation and test images: merge it with another, or change the split."
                 )
         return fold
+
+
+@contextmanager
+def open_image(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
+    """The image turned upright. Whatever goes wrong in decoding it names the file."""
+    try:
+        with Image.open(file) as opened:
+            yield ImageOps.exif_transpose(opened)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise ValueError(f"{listed([name])} is damaged, too large or not an image.") from error
 
 
 def read_grey(file: Path | IO[bytes], name: str) -> np.ndarray:

@@ -7,6 +7,8 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from qfusion.data.cases import Cases
 
+TRAINING, VALIDATION, TEST = range(3)
+
 
 class Fold(NamedTuple):
     training: Cases

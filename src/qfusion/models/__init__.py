@@ -1,1 +1,1 @@
-"""The papers' architectures as torch modules, and the one loop that trains them."""
+"""What the papers share: the training loop, random streams, baselines and augmentation."""

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import pdist, squareform
 from sklearn.utils import check_random_state, check_scalar
 
-from qfusion.circuits.graph_selection import LAYOUTS, WEIGHT_SHAPE
+from qfusion.selection.circuit import LAYOUTS, WEIGHT_SHAPE
 from qfusion.selection.pair_scores import mean_pair_scores, score_table
 from qfusion.selection.ranking import RankingSelector, absolute_correlations, places, to_unit_range
 

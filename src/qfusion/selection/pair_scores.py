@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from qfusion.circuits.graph_selection import WEIGHT_SHAPE, entanglement
+from qfusion.selection.circuit import WEIGHT_SHAPE, entanglement
 
 GRID = np.linspace(0, 1, 129)
 _TRUNCATION = 1e-4  # the most that dropping the smallest products may change an entry of the table

@@ -1,0 +1,1 @@
+"""How `CircuitLayer` runs a circuit: the tracer, the compiler and the kernel. Nothing here is public."""

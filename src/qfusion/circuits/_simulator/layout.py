@@ -1,0 +1,42 @@
+"""The shape that TorchLayer gives to a circuit's results."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pennylane.measurements import MeasurementProcess
+from torch import Tensor
+
+from qfusion.circuits._simulator.tapes import flatten
+
+
+class Layout(NamedTuple):
+    """One measurement keeps its shape, a list is joined, and a tuple is stacked along a new first axis."""
+
+    sample_shape: tuple[int, ...]
+    stacked: int  # the length of the tuple, or 0
+    measurements: tuple[tuple[type, int], ...]  # the kind and the number of columns of each
+
+    @classmethod
+    def of(cls, returned: Any, shapes: Sequence[tuple[int, ...]]) -> "Layout":
+        widths = [math.prod(shape) for shape in shapes]
+        measurements = tuple(zip(map(type, flatten(returned)), widths, strict=True))
+        if isinstance(returned, MeasurementProcess):
+            return cls(shapes[0], 0, measurements)
+        if not isinstance(returned, tuple) or len(returned) == 1:
+            return cls((sum(widths),), 0, measurements)
+        remaining = iter(widths)
+        sizes = [sum(next(remaining) for _ in flatten(item)) for item in returned]
+        if len(set(sizes)) > 1:
+            raise ValueError(
+                f"The circuit returns a tuple of results of sizes {sizes}, which can't be stacked. "
+                "Return a list to have them joined."
+            )
+        return cls((sizes[0],), len(returned), measurements)
+
+    def arrange(self, columns: Tensor, leading: tuple[int, ...]) -> Tensor:
+        """Reshape (samples, all columns) for inputs whose shape is `leading` and then the features."""
+        if self.stacked:
+            return columns.reshape(*leading, self.stacked, *self.sample_shape).movedim(-2, 0).contiguous()
+        shape = (*leading, *self.sample_shape)
+        return columns if columns.shape == shape else columns.reshape(shape)

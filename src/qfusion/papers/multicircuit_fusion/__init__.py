@@ -1,0 +1,1 @@
+"""Yurtseven, arXiv:2512.02066: two four-qubit circuits beside a convolutional network."""

@@ -1,0 +1,1 @@
+"""Readers of users' own tables, images and predictions."""

@@ -1,0 +1,123 @@
+"""A user's labelled cases, whichever kind of file or array they came from."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from qfusion.text import listed, printable
+
+MAX_CASES = 1_000_000
+MAX_VALUES = 10**9
+MAX_CLASSES = 1_000
+FEWEST_CASES = 20
+
+
+class Column(NamedTuple):
+    """How a table's column was read."""
+
+    name: str
+    role: str  # target, group, numbers, categories or left out
+    detail: str
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample:
+    x: Any  # an array or a DataFrame, with a row for each case
+    y: np.ndarray  # positions in `classes`
+    classes: tuple[str, ...]
+    ids: np.ndarray  # where to find each case in the user's data
+    groups: np.ndarray | None = None  # numbered from 0
+    parts: np.ndarray | None = None  # TRAINING, VALIDATION or TEST, where the user fixed a test set
+    name: str = "your data"
+    columns: tuple[Column, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def rows(self, positions: np.ndarray) -> Any:
+        return self.x.iloc[positions] if isinstance(self.x, pd.DataFrame) else self.x[positions]
+
+    def row_hashes(self) -> np.ndarray:
+        """A number for each case, the same for cases with identical inputs."""
+        if isinstance(self.x, pd.DataFrame):
+            return pd.util.hash_pandas_object(self.x, index=False).to_numpy()
+        digests = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in self.x)
+        return np.frombuffer(b"".join(digests), dtype=np.uint64)
+
+    def checksum(self) -> str:
+        digest = hashlib.sha256(repr((self.x.shape, self.classes)).encode())
+        for array in (self.row_hashes(), self.y, self.groups, self.parts):
+            digest.update(b"none" if array is None else array.tobytes())
+        return digest.hexdigest()
+
+    def describe(self) -> str:
+        counts = [f"{name} {count:,}" for name, count in zip(self.classes, np.bincount(self.y), strict=True)]
+        shape = " × ".join(f"{length:,}" for length in self.x.shape[1:])
+        groups = "" if self.groups is None else f" in {self.groups.max() + 1:,} groups"
+        return (
+            f"{len(self):,} cases{groups}, {shape} input{'s' * (shape != '1')} each, "
+            f"{len(counts)} classes ({', '.join(counts[:10])}{', ...' * (len(counts) > 10)})"
+        )
+
+
+def check_size(cases: int, values_each: int = 1) -> None:
+    if cases > MAX_CASES:
+        raise ValueError(f"{cases:,} cases are more than the limit of {MAX_CASES:,}. Audit a random sample.")
+    if cases * values_each > MAX_VALUES:
+        raise ValueError(
+            f"{cases:,} cases of {values_each:,} values are more than the limit of {MAX_VALUES:,} in all. "
+            "Audit fewer or smaller cases."
+        )
+
+
+def number_labels(labels: np.ndarray, name: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Class numbers and class names, in sorted order, from a label or a one-hot row for each case."""
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
+        labels = labels.argmax(axis=1)
+    elif labels.ndim != 1:
+        raise ValueError(
+            f"{name} has shape {labels.shape} and is not one-hot. Multi-label targets are not supported: "
+            "each case needs exactly one class, so audit one label at a time."
+        )
+    if labels.dtype == object and any(isinstance(label, list | set | tuple | np.ndarray) for label in labels):
+        raise ValueError(f"{name} holds lists. Multi-label targets are not supported: give a case one class.")
+    if (missing := pd.isna(labels)).any():
+        raise ValueError(f"{name} has no label for {missing.sum():,} cases, first at {missing.argmax()}.")
+    y, values = pd.factorize(pd.Series(labels).infer_objects(), sort=True)
+    if values.dtype.kind in "iuf":
+        refuse_continuous(labels.astype(float), name)
+    classes = tuple(printable(f"{v:.15g}" if isinstance(v, float) else v) for v in values.tolist())
+    check_classes(y, classes, name)
+    return y.astype(np.int64), classes
+
+
+def refuse_continuous(numbers: np.ndarray, name: str) -> None:
+    values, counts = np.unique(numbers, return_counts=True)
+    is_whole = (values == np.round(values)).all()
+    if (len(values) > 20 and counts.min() < 5) if is_whole else len(values) > 10:
+        raise ValueError(
+            f"{name} is continuous: it has {len(values):,} different numbers, from {values[0]:g} to "
+            f"{values[-1]:g}. The audit compares classifiers, not regressions, so cut it into classes first."
+        )
+
+
+def check_classes(y: np.ndarray, classes: tuple[str, ...], name: str) -> None:
+    if len(y) < FEWEST_CASES:
+        raise ValueError(f"{len(y)} cases are too few to train and test on: the least is {FEWEST_CASES}.")
+    if len(classes) < 2:
+        raise ValueError(f"{name} has only the class {listed(classes)}, so there is nothing to predict.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"{name} has {len(classes):,} classes, more than the limit of {MAX_CLASSES:,}.")
+    if len(set(classes)) < len(classes):
+        raise ValueError(f"{name} mixes numbers with text that reads the same: {listed(classes)}.")
+    if lone := [label for label, count in zip(classes, np.bincount(y), strict=True) if count == 1]:
+        raise ValueError(
+            f"{name} has only one case of {listed(lone)}, which can't be both learnt and tested. "
+            "Correct the label if it is a slip; otherwise merge the class with another, or remove the case."
+        )

@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from qfusion.readers.files import read_sample
+
+RNG = np.random.default_rng(0)
+Y = np.arange(60) % 2
+TABLE = pd.DataFrame(
+    {
+        "size": RNG.normal(Y).round(2),
+        "income": RNG.choice(90_000, 60, replace=False),
+        "smoker": RNG.choice(["yes", "no", ""], 60),
+        "diagnosis": np.array(["bénin", "malin"])[Y],
+    }
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(table, *, target="diagnosis", **options):
+        table.to_csv(tmp_path / "table.csv", index=False)
+        return read_sample(tmp_path / "table.csv", target=target, **options)
+
+    return read
+
+
+def test_values_and_labels(read):
+    sample = read(TABLE)
+    assert sample.classes == ("bénin", "malin") and sample.groups is None
+    np.testing.assert_array_equal(sample.y, Y)
+    assert sample.x.to_dict("list") == TABLE.drop(columns="diagnosis").to_dict("list")
+
+
+def test_other_spellings_and_formats_give_the_same_sample(read, tmp_path):
+    text = TABLE.replace("", "NA").replace("yes", " Yes").to_csv(index=False, sep=";", decimal=",")
+    (tmp_path / "a.csv").write_text(f"Clinic export\n\n{text}\n;;;\n", encoding="utf-8-sig", newline="\r\n")
+    TABLE.to_excel(tmp_path / "b.xlsx", index=False)
+    TABLE.to_parquet(tmp_path / "c.parquet")
+    TABLE.to_csv(tmp_path / "d.tsv", sep="\t")  # with pandas' unnamed index
+    for name in ("a.csv", "b.xlsx", "c.parquet", "d.tsv"):
+        assert read_sample(tmp_path / name, target="diagnosis").checksum() == read(TABLE).checksum(), name
+    TABLE.to_csv(tmp_path / "e.csv", index=False, encoding="cp1252")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read_sample(tmp_path / "e.csv", target="diagnosis")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("SampleID", RNG.choice(10**6, 60, replace=False), "by its name"),
+        ("tag", [f"{'BM'[label]}{row:03}" for row, label in enumerate(Y)], "most values differ"),
+        ("tag", 10**6 * Y + RNG.choice(10**5, 60, replace=False), "gives the label away"),
+        ("tag", RNG.permutation(60), "running number"),
+        ("code", 2 + 2 * Y, "the target under another name"),
+        ("stage", np.where(Y, ["I", "I", "II"] * 20, "none"), "gives the label away"),
+        ("seen", pd.date_range("2020-01-01", periods=60).strftime("%d.%m.%Y"), "dates"),
+        ("unit", "mm", "constant"),
+        ("spare", "", "empty"),
+    ],
+)
+def test_columns_that_are_left_out(read, name, values, reason):
+    sample = read(TABLE.assign(**{name: values}))
+    assert name not in sample.x and reason in sample.columns[-1].detail
+
+
+def test_keep_and_drop_overrule_the_reading(read):
+    sample = read(TABLE.assign(rank=RNG.permutation(60)), keep=["rank"], drop=["Size"])
+    assert list(sample.x) == ["income", "smoker", "rank"]
+
+
+def test_a_repeated_patient_becomes_the_group_but_a_site_does_not(read):
+    sample = read(TABLE.assign(site_id=np.arange(60) % 3, patient_id=np.arange(60) // 2))
+    np.testing.assert_array_equal(sample.groups, np.arange(60) // 2)
+    assert "site_id" in sample.x and "patient_id" not in sample.x
+
+
+def test_patients_are_found_under_any_name_but_a_deciding_measurement_stays(read):
+    pairs = np.arange(60) // 4 * 2 + Y
+    for codes in (pairs, [f"K{code}" for code in pairs]):
+        np.testing.assert_array_equal(read(TABLE.assign(chart=codes)).groups, pairs)
+    assert "age" in read(TABLE.assign(age=np.arange(60) // 4 + 50 * Y)).x
+
+
+def test_rows_with_no_label_are_left_out_and_named(read):
+    sample = read(TABLE.assign(diagnosis=TABLE.diagnosis.mask(TABLE.index == 3)))
+    assert len(sample) == 59 and "(5)" in sample.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "cause"),
+    [
+        ({}, {"target": "outcome"}, "The columns are 'size', 'income'"),
+        ({}, {"target": None}, "--target: one of 'size'"),
+        ({}, {"target": "size"}, "continuous"),
+        ({}, {"target": "income"}, "continuous"),
+        ({}, {"group": "smoker"}, "has no group"),
+        ({"diagnosis": ["a", "b", "a|b"] * 20}, {}, "Multi-label"),
+        ({"diagnosis": ["a", "b", "NA"] * 20}, {}, "Row 4 has the label 'NA'"),
+        ({"size": [*range(59), "<0.5"]}, {}, "Row 61 has '<0.5'.*--drop"),
+        ({"size": [f"{n} mm" for n in range(60)]}, {}, "'0 mm'"),
+        ({"size": [*range(59), "1e999"]}, {}, "infinite"),
+        ({"size": 1, "income": 1, "smoker": 1}, {}, "No column is left"),
+    ],
+)
+def test_refusals_name_the_cause(read, changes, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(TABLE.assign(**changes), **options)
