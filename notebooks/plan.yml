@@ -27,6 +27,15 @@ multicircuit_fusion:
       parameters:
         model: [no_circuit, no_entanglers, frozen, amplitude_only, angle_only]
         augment: true  # as the rule above chooses
+  follow_ups:
+    # Most augmented runs above stop before the learning-rate schedule ends, while the paper reports figures
+    # after 80 epochs. Here nothing stops early. The published test figures are judged on the best checkpoint,
+    # as above, and the last weights are shown beside it. These runs decide no verdict on the circuit.
+    all_epochs:
+      pending: true
+      runs:
+        - seeds: 0-19
+          parameters: {model: [hybrid, twin], augment: true, patience: 80}
 
 multiview_synthetic:
   # Each seed draws new data and new circuits, and is one repetition of all three tables.
