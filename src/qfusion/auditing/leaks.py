@@ -25,10 +25,9 @@ def leaks_found(design: Design, trial: Trial) -> list[str]:
             f"{design.copies.by_chance:,} rows repeat another, as chance would have it with so few possible "
             "rows. They count as separate cases."
         )
-    if design.copies.surplus and sample.parts is None:
-        found.append(
-            f"Exact or near copies of other cases: {design.copies.surplus:,}. Copies stayed in one fold."
-        )
+    if design.copies.surplus:
+        done = "stayed in one fold" if sample.parts is None else "counted as one case in the intervals"
+        found.append(f"Exact or near copies of other cases: {design.copies.surplus:,}. Copies {done}.")
     if left_out := int((~design.usable).sum()):
         found.append(f"Exact or near copies of test cases: {left_out:,}. They were left out of training.")
     if sample.x.ndim == 2:
