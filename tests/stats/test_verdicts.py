@@ -1,16 +1,21 @@
+from dataclasses import replace
+
 import numpy as np
 import pingouin
 import pytest
+from IPython.core.formatters import DisplayFormatter
 from scipy import stats
 
-from qfusion.stats import compare, compare_scores, headline, holm, holm_adjust
+from qfusion.stats import compare, compare_scores, format_number, headline, holm, holm_adjust
 
 
 def result(low, high, **options):
     """A comparison of five scores whose 95% interval is the one given."""
     pattern = stats.zscore([1, 2, 3, 4, 5], ddof=1) * np.sqrt(5) / stats.t.ppf(0.975, 4)
     differences = (low + high) / 2 + (high - low) / 2 * pattern
-    return compare_scores(0.8 + differences, [0.8] * 5, higher_is_better=True, **options)
+    return compare_scores(
+        0.8 + differences, [0.8] * 5, higher_is_better=True, design="independent", **options
+    )
 
 
 @pytest.mark.parametrize(
@@ -38,7 +43,7 @@ def test_excludes():
 def test_sentence():
     y = np.arange(156) % 2
     assert compare(y, [y] * 5, [y] * 5).sentence("the hybrid", "its twin") == (
-        "In accuracy, the hybrid scored 100.0% and its twin 100.0%, a gain of +0.0 points (95% interval "
+        "In accuracy, the hybrid scored 100.0% and its twin 100.0%, a gain of 0.0 points (95% interval "
         "−1.9 to +1.9 over seeds and test cases, for this training set; p = 1.000; 5 seeds, 156 cases): "
         "the comparison is inconclusive, and any gain is below 1.9 points."
     )
@@ -51,7 +56,9 @@ def test_sentence():
     [
         ("better", "better", "better"),
         ("better", "inconclusive", "inconclusive"),
-        ("inconclusive", "equivalent", "equivalent"),
+        ("inconclusive", "equivalent", "inconclusive"),
+        ("better", "equivalent", "equivalent"),
+        ("inconclusive", "worse", "worse"),
         ("equivalent", "worse", "worse"),
         ("better", "no verdict", "no verdict"),
     ],
@@ -91,10 +98,27 @@ def test_holm_keeps_clear_verdicts_and_withdraws_narrow_ones():
     assert corrected["barely worse"].p_value == pytest.approx(3 * family["barely worse"].p_value)
     assert "Holm-corrected for 4" in corrected["barely worse"].sentence()
     with pytest.raises(ValueError, match="already"):
-        holm(corrected)
+        holm({name: replace(item, notes=()) for name, item in corrected.items()})
 
 
 def test_holm_gives_no_verdict_where_there_was_none():
     y = np.arange(100) % 2
     one_seed = compare(y, [y], [0 * y])
     assert holm({"one seed": one_seed, "other": result(0.05, 0.06)})["one seed"].verdict == "no verdict"
+
+
+def test_a_bound_near_zero_keeps_its_side():
+    assert "interval −0.0002 to +0.030" in result(-0.0002, 0.03).sentence()
+    assert "interval −0.030 to +0.0002" in result(-0.03, 0.0002).sentence()
+    for value in np.geomspace(1e-11, 10, 50):
+        assert format_number(-value, 1).startswith("−")
+        assert format_number(value, 1, signed=True).startswith("+")
+    assert format_number(0.3 - (0.1 + 0.2), 1, signed=True) == "0.0"
+
+
+def test_jupyter_shows_the_sentence_and_a_table():
+    found = result(0.02, 0.04, metric="<b>score")
+    shown, _ = DisplayFormatter().format(found)
+    assert shown["text/plain"] == found.sentence()
+    assert "In &lt;b&gt;score, a scored" in shown["text/html"]
+    assert "<td>better</td>" in shown["text/html"]

@@ -1,6 +1,7 @@
 """Comparisons of two methods, the papers' own tests, and planning. Arrays in, no torch."""
 
 from qfusion.stats.comparisons import DESIGNS, compare, compare_scores
+from qfusion.stats.formatting import format_number
 from qfusion.stats.jackknife import METRICS
 from qfusion.stats.paired import PairedTests, paired_tests, smallest_p, wilcoxon_p
 from qfusion.stats.planning import cases_needed, detectable_gain, guess_spread, power, seeds_needed
@@ -20,6 +21,7 @@ __all__ = [
     "compare",
     "compare_scores",
     "detectable_gain",
+    "format_number",
     "guess_spread",
     "headline",
     "holm",
