@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from qfusion.cli import main
-from qfusion.runs import Record, planned_runs
+from qfusion.runs import Record, planned_records, planned_runs
 from qfusion.runs.record import record_path
 
 
@@ -78,3 +78,44 @@ def test_a_finished_plan_needs_no_run(qfusion):
         record(parameters, 1)
     assert qfusion("run notebooks/toy.py") == (0, "Records in book/results: 7 already done, 0 to run.\n")
     assert "Nothing is missing" in qfusion("status")[1]
+
+
+FOLLOW_UP = """
+  follow_ups:
+    slow:
+      pending: true
+      why: free text
+      runs: [{seeds: 0-1, parameters: {rate: [0.1, 0.5]}}]
+"""
+
+
+@pytest.fixture
+def follow_up(qfusion):
+    plan = Path("notebooks/plan.yml")
+    plan.write_text(plan.read_text() + FOLLOW_UP)
+    return plan
+
+
+def test_a_follow_up_is_swept_with_the_first_plan_and_read_apart(qfusion, follow_up):
+    assert (len(planned_records("toy")), len(planned_records("toy", follow_up="slow"))) == (7, 4)
+    assert "toy: 0 of 9 runs done" in qfusion("status")[1]
+    for parameters in planned_runs("toy", follow_up="slow"):
+        record(parameters, 1)
+    assert qfusion("run --follow-up slow") == (0, "Records in book/results: 4 already done, 0 to run.\n")
+    assert qfusion("run -p rate 0.1") == (0, "Records in book/results: 2 already done, 0 to run.\n")
+    assert "It has: slow" in qfusion("run --follow-up slwo")[1]
+
+
+def test_a_trial_does_not_multiply_by_the_follow_ups(qfusion, follow_up):
+    record(planned_runs("toy")[0] | {"note": "trial"}, 1)
+    code, output = qfusion("run toy --seeds 0 -p model hybrid -p note trial --out book/results")
+    assert (code, output) == (0, "Records in book/results: 1 already done, 0 to run.\n")
+
+
+def test_only_a_pending_follow_up_may_lack_records(qfusion, follow_up):
+    code, output = qfusion("verify --strict -p rate 0.1")
+    assert code == 0
+    assert "0 of 2 runs are recorded, with 2 still to come" in output
+    assert qfusion("verify -p rate 0.5 -p model hybrid --seeds 0")[0] == 1  # The first plan has it too.
+    follow_up.write_text(follow_up.read_text().replace("pending: true", ""))
+    assert qfusion("verify -p rate 0.1")[0] == 1

@@ -25,6 +25,9 @@ def run(
     notebook: NotebookName = None,
     seeds: Seeds = None,
     settings: Settings = None,
+    follow_up: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Keep the runs of this follow-up in the plan.")
+    ] = None,
     jobs: _Jobs = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this dask scheduler.")
@@ -44,6 +47,7 @@ def run(
     work = find_work(
         study,
         notebook_name(notebook),
+        follow_up=follow_up,
         seeds=None if seeds is None else parse_seeds(seeds),
         settings=names_and_values(settings),
         out=out,

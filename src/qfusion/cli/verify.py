@@ -37,17 +37,22 @@ def verify(
     study = find_study()
     folder = out or study / RECORDS
     states: Counter[str] = Counter()
-    for source, planned, chosen in select_work(
+    for source, planned, chosen, pending in select_work(
         study,
         notebook_name(notebook),
         seeds=None if seeds is None else parse_seeds(seeds),
         settings=names_and_values(settings),
     ):
         typer.echo(source.name)
-        checks = verification.verify(source, planned, chosen, folder, download=download or full)
+        checks = verification.verify(
+            source, planned, chosen, folder, pending=pending, download=download or full
+        )
         found = Counter(map(_show, checks))
         if full and set(found) == {"passed"}:
-            record = scan_records(folder / source.name, source.defaults)[0][identity(chosen[0])]
+            records = scan_records(folder / source.name, source.defaults)[0]
+            record = next((records[identity(run)] for run in chosen if identity(run) in records), None)
+            if record is None:
+                raise ValueError("None of the chosen runs is recorded yet, so there is none to rerun.")
             typer.echo(f"  Rerunning {record.path.name}, which took {record.provenance['seconds']:.0f} s.")
             found[_show(verification.verify_in_full(source, record))] += 1
         elif full:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from qfusion.runs import Evaluation, Record, planned_records, read_plan
+from qfusion.runs.plan import follow_ups
 from qfusion.runs.study import RECORDS
 
 
@@ -70,11 +71,16 @@ def difference(ours: Record, theirs: Record) -> Difference:
 def differences(study: Path, folder: Path) -> dict[str, list[Difference]]:
     """For each notebook, the planned runs that both the book and `folder` have a record of."""
     found = {}
-    for name in read_plan(study):
-        ours, theirs = (planned_records(name, each, study=study) for each in (study / RECORDS, folder))
-        found[name] = [
-            difference(a.record, b.record) for a, b in zip(ours, theirs, strict=True) if a.record and b.record
-        ]
+    plan = read_plan(study)
+    for name in plan:
+        by_record = {}  # A run may be both in the first plan and in a follow-up.
+        for follow_up in (None, *follow_ups(plan, name)):
+            ours = planned_records(name, study / RECORDS, follow_up=follow_up, study=study)
+            theirs = planned_records(name, folder, follow_up=follow_up, study=study)
+            for a, b in zip(ours, theirs, strict=True):
+                if a.record and b.record:
+                    by_record[a.record.path] = difference(a.record, b.record)
+        found[name] = list(by_record.values())
     return {name: runs for name, runs in found.items() if runs}
 
 

@@ -37,12 +37,18 @@ def verify(
     chosen: Sequence[Parameters],
     folder: Path,
     *,
+    pending: Sequence[Parameters] = (),
     download: bool = False,
 ) -> Iterator[Check]:
-    """Check the records of the `chosen` runs in `folder`, the quick checks first."""
+    """Check the records of the `chosen` runs in `folder`, the quick checks first. `pending` may be absent."""
     found, damage = scan_records(folder / notebook.name, notebook.defaults, with_arrays=True)
-    missing = [f"{run_name(run)} is missing" for run in chosen if identity(run) not in found]
-    yield _check(f"{len(chosen) - len(missing)} of {len(chosen)} runs are recorded", missing)
+    absent = [run for run in chosen if identity(run) not in found]
+    excused = set(map(identity, pending))
+    missing = [f"{run_name(run)} is missing" for run in absent if identity(run) not in excused]
+    summary = f"{len(chosen) - len(absent)} of {len(chosen)} runs are recorded"
+    if to_come := len(absent) - len(missing):
+        summary += f", with {to_come} still to come in pending follow-ups"
+    yield _check(summary, missing)
 
     known = {identity(run) for run in (*planned, *chosen)}
     if strays := [record.path.name for key, record in found.items() if key not in known]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from qfusion.runs.notebook import Notebook, read_notebook
 from qfusion.runs.parameters import Parameters, identity, run_name
-from qfusion.runs.plan import expand_plan, read_plan, select_runs
+from qfusion.runs.plan import expand_plan, follow_ups, read_plan, select_runs
 from qfusion.runs.record import record_path
 from qfusion.runs.results import scan_records
 from qfusion.runs.study import PLAN, PUBLISHED, RECORDS, TRIALS, study_owning, trial_folder
@@ -56,30 +56,53 @@ class Workload:
 
 
 class Selection(NamedTuple):
+    """The runs of one notebook that a request is about."""
+
     notebook: Notebook
-    planned: list[Parameters]
+    planned: list[Parameters]  # the first plan's, and then every follow-up's
     chosen: list[Parameters]
+    pending: list[Parameters]  # planned only by follow-ups whose sweep is not finished
 
 
 def select_work(
     study: Path,
     notebook: str | None = None,
     *,
+    follow_up: str | None = None,
     seeds: Sequence[int] | None = None,
     settings: Sequence[tuple[str, str]] = (),
 ) -> list[Selection]:
     """Check a request, and list its runs. No notebook means all that are planned."""
     plan = read_plan(study)
-    names = [notebook] if notebook else [name for name, section in plan.items() if section.get("runs")]
-    if not names:
-        raise ValueError(f"{PLAN} plans no runs. Add some, or name a notebook.")
+    if notebook:
+        names = [notebook]
+    elif follow_up is not None:
+        names = [name for name in plan if follow_up in follow_ups(plan, name)]
+        if not names:
+            known = ", ".join(dict.fromkeys(each for name in plan for each in follow_ups(plan, name)))
+            raise ValueError(f"{PLAN} has no follow-up {follow_up!r}. It has: {known or 'none'}.")
+    else:
+        names = [name for name in plan if plan[name].get("runs") or follow_ups(plan, name)]
+        if not names:
+            raise ValueError(f"{PLAN} plans no runs. Add some, or name a notebook.")
     selections = []
     for name in names:
         source = read_notebook(study, name)
-        planned = expand_plan(plan, source)
-        selections.append(
-            Selection(source, planned, select_runs(source, planned, seeds=seeds, settings=settings))
-        )
+        first = expand_plan(plan, source)
+        later: list[Parameters] = []
+        due = set(map(identity, first))
+        for each, section in follow_ups(plan, name).items():
+            runs = expand_plan(plan, source, each)
+            later += runs
+            if not section.get("pending"):
+                due.update(map(identity, runs))
+        if follow_up is None:
+            chosen = select_runs(source, first, later=later, seeds=seeds, settings=settings)
+        else:
+            chosen = select_runs(source, expand_plan(plan, source, follow_up), seeds=seeds, settings=settings)
+        planned = select_runs(source, first, later=later) if first or later else []
+        pending = [run for run in planned if identity(run) not in due]
+        selections.append(Selection(source, planned, chosen, pending))
     return selections
 
 
@@ -87,13 +110,15 @@ def find_work(
     study: Path,
     notebook: str | None = None,
     *,
+    follow_up: str | None = None,
     seeds: Sequence[int] | None = None,
     settings: Sequence[tuple[str, str]] = (),
     out: Path | None = None,
 ) -> Workload:
     """Sort a request's runs into done and missing."""
     work = Workload()
-    for source, planned, chosen in select_work(study, notebook, seeds=seeds, settings=settings):
+    selections = select_work(study, notebook, follow_up=follow_up, seeds=seeds, settings=settings)
+    for source, planned, chosen, _ in selections:
         name = source.name
         position = {identity(run): number for number, run in enumerate(planned)}
         book, trials = (out.resolve(),) * 2 if out else (study / RECORDS, trial_folder(study))

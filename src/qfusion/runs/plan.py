@@ -48,22 +48,65 @@ def read_plan(study: Path | None = None) -> dict[str, dict[str, Any]]:
     return plan
 
 
-def planned_runs(notebook: str, *, study: Path | None = None) -> list[Parameters]:
-    """The full parameters of each planned run, in running order."""
+def planned_runs(
+    notebook: str, *, follow_up: str | None = None, study: Path | None = None
+) -> list[Parameters]:
+    """List the runs that the plan holds for a notebook.
+
+    Parameters
+    ----------
+    notebook : str
+        The notebook's file name, without `.py`.
+    follow_up : str, optional
+        List this follow-up's runs, and not the first plan's.
+    study : Path, optional
+        The study's folder. By default, the nearest.
+
+    Returns
+    -------
+    list of dict
+        All the parameters of each run, in running order.
+    """
     study = study or find_study()
-    return expand_plan(read_plan(study), read_notebook(study, notebook))
+    return expand_plan(read_plan(study), read_notebook(study, notebook), follow_up)
 
 
-def expand_plan(plan: Mapping[str, Mapping[str, Any]], notebook: Notebook) -> list[Parameters]:
-    entries = plan.get(notebook.name, {}).get("runs", [])
+def follow_ups(plan: Mapping[str, Mapping[str, Any]], notebook: str) -> dict[str, dict[str, Any]]:
+    """A notebook's sets of runs that were planned after scores were seen, by name."""
+    sections = plan.get(notebook, {}).get("follow_ups") or {}
+    if not isinstance(sections, dict) or not all(
+        isinstance(name, str) and isinstance(section, dict) and "runs" in section
+        for name, section in sections.items()
+    ):
+        raise ValueError(
+            f"In {PLAN}, `follow_ups` of {notebook} must map each name to a section with `runs:`."
+        )
+    for name, section in sections.items():
+        if not isinstance(section.get("pending", False), bool):
+            raise ValueError(f"In {PLAN}, `pending` of {notebook}'s follow-up {name} must be true or false.")
+    return sections
+
+
+def expand_plan(
+    plan: Mapping[str, Mapping[str, Any]], notebook: Notebook, follow_up: str | None = None
+) -> list[Parameters]:
+    section, where = plan.get(notebook.name, {}), notebook.name
+    if follow_up is not None:
+        sections = follow_ups(plan, notebook.name)
+        if follow_up not in sections:
+            raise ValueError(
+                f"{notebook.name} has no follow-up {follow_up!r}. It has: {', '.join(sections) or 'none'}."
+            )
+        section, where = sections[follow_up], f"{notebook.name}'s follow-up {follow_up}"
+    entries = section.get("runs", [])
     if not isinstance(entries, list):
-        raise ValueError(f"In {PLAN}, `runs` of {notebook.name} must be a list.")
+        raise ValueError(f"In {PLAN}, `runs` of {where} must be a list.")
     runs: list[Parameters] = []
     for number, entry in enumerate(entries, start=1):
         try:
             runs += _expand_entry(entry, notebook)
         except ValueError as error:
-            raise ValueError(f"{PLAN}, entry {number} of {notebook.name}: {error}") from error
+            raise ValueError(f"{PLAN}, entry {number} of {where}: {error}") from error
     return _distinct(runs)
 
 
@@ -71,10 +114,14 @@ def select_runs(
     notebook: Notebook,
     planned: Sequence[Parameters],
     *,
+    later: Sequence[Parameters] = (),
     seeds: Sequence[int] | None = None,
     settings: Iterable[tuple[str, str]] = (),
 ) -> list[Parameters]:
-    """Narrow the plan to the values asked for; a value that it lacks overrides the planned ones instead."""
+    """Narrow the plan to the values asked for; a value that it lacks overrides the planned ones instead.
+
+    The `later` runs, of follow-ups, are narrowed too, but are overridden only where no other run is left.
+    """
     wanted: dict[str, list[Value]] = {}
     for name, text in settings:
         wanted.setdefault(name, []).append(_typed(notebook, name, text))
@@ -83,11 +130,13 @@ def select_runs(
     if all_seeds:
         wanted["seed"] = list(parse_seeds([str(seed) for seed in all_seeds]))
 
-    runs = list(planned) or [notebook.defaults]
+    runs = _distinct([*planned, *later]) or [notebook.defaults]
+    only_later = set(map(identity, later)) - set(map(identity, planned))
     for name, values in wanted.items():
         present = {run[name] for run in runs}
         new_values = [value for value in values if value not in present]
-        templates = _distinct({**run, name: values[0]} for run in runs)
+        first = [run for run in runs if identity(run) not in only_later]
+        templates = _distinct({**run, name: values[0]} for run in first or runs)
         _check_count(len(templates) * len(new_values))
         kept = present.intersection(values)
         runs = [run for run in runs if run[name] in kept]

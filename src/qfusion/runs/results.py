@@ -73,18 +73,39 @@ def load_records(
 
 
 def planned_records(
-    notebook: str, folder: str | Path | None = None, *, study: Path | None = None
+    notebook: str,
+    folder: str | Path | None = None,
+    *,
+    follow_up: str | None = None,
+    study: Path | None = None,
 ) -> list[PlannedRun]:
-    """Each planned run with its record, or None where it is missing. Unplanned records are left out.
+    """Pair each planned run with its record. Unplanned records are left out.
 
     While `qfusion book --rerun` builds, the reader's records take the place of the book's.
+
+    Parameters
+    ----------
+    notebook : str
+        The notebook's file name, without `.py`.
+    folder : str or Path, optional
+        A folder of records. By default, the study's `book/results`.
+    follow_up : str, optional
+        Give this follow-up's runs, and not the first plan's.
+    study : Path, optional
+        The study's folder. By default, the nearest.
+
+    Returns
+    -------
+    list of PlannedRun
+        `(parameters, record)` in running order. The record is None where it is missing.
     """
     study = study or find_study()
     source = read_notebook(study, notebook)
     records = _whole_records(_records_folder(folder, study) / notebook, source.defaults)
     if folder is None and (rerun := os.environ.get(RERUN_VARIABLE)):
         records |= _whole_records(Path(rerun, notebook), source.defaults)
-    return [PlannedRun(run, records.get(identity(run))) for run in expand_plan(read_plan(study), source)]
+    runs = expand_plan(read_plan(study), source, follow_up)
+    return [PlannedRun(run, records.get(identity(run))) for run in runs]
 
 
 def load_results(notebook: str, folder: str | Path | None = None) -> "pd.DataFrame":
