@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import networkx as nx
 import numpy as np
 import pennylane as qml
@@ -134,3 +137,11 @@ def test_scores_alone_ignore_the_graph():
 def test_bad_input_is_named(options, x, message):
     with pytest.raises(ValueError, match=message):
         GraphSelector(**{"k": 2} | options).fit(x)
+
+
+def test_fitting_loads_no_torch():
+    program = (
+        "import sys, numpy, qfusion; qfusion.GraphSelector(k=1).fit(numpy.eye(3));"
+        "sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

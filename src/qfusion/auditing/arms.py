@@ -9,7 +9,7 @@ from qfusion.auditing.factory import circuits, swapped
 from qfusion.auditing.outputs import Classifier
 from qfusion.auditing.watching import Inputs
 from qfusion.circuits import CircuitLayer, classical_replacement, frozen, held_at_mean, without_entanglers
-from qfusion.circuits._simulator.layout import Layout
+from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits.stand_ins import ClassicalLayer
 from qfusion.models.streams import seeded
 
@@ -60,7 +60,7 @@ def _control(arm: str, layer: CircuitLayer, rows: Tensor, gap: Gap) -> nn.Module
 class _LinearMap(nn.Module):
     """Starts as the identity where the widths allow it."""
 
-    def __init__(self, features: int, layout: Layout) -> None:
+    def __init__(self, features: int, layout: OutputShape) -> None:
         super().__init__()
         self.layout = layout
         self.linear = nn.Linear(features, sum(width for _, width in layout.measurements))

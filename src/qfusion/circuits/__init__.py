@@ -1,19 +1,23 @@
 """PennyLane circuits as fast torch layers, and the controls that test what a circuit contributes."""
 
-from qfusion.circuits.controls import (
-    EntanglerReport,
-    classical_replacement,
-    entangler_report,
-    frozen,
-    held_at_mean,
-    redrawn,
-    with_noise,
-    with_shots,
-    without_entanglers,
-)
-from qfusion.circuits.entanglement import concurrence, entanglement_entropy
-from qfusion.circuits.layer import CircuitLayer
-from qfusion.circuits.surgery import circuit_inputs, hold_circuits, replace_circuits
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qfusion.circuits.controls import (
+        EntanglerReport,
+        classical_replacement,
+        entangler_report,
+        frozen,
+        held_at_mean,
+        redrawn,
+        with_noise,
+        with_shots,
+        without_entanglers,
+    )
+    from qfusion.circuits.entanglement import concurrence, entanglement_entropy
+    from qfusion.circuits.layer import CircuitLayer
+    from qfusion.circuits.surgery import circuit_inputs, hold_circuits, replace_circuits
 
 __all__ = [
     "CircuitLayer",
@@ -32,3 +36,19 @@ __all__ = [
     "with_shots",
     "without_entanglers",
 ]
+
+# Imported on first use: GraphSelector needs `entanglement`, and must not wait for torch.
+_MODULES = ("entanglement", "layer", "controls", "surgery")
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for module_name in _MODULES:
+            module = import_module(f"{__name__}.{module_name}")
+            if hasattr(module, name):
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

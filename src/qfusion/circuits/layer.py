@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from qfusion.circuits._simulator.circuit import Circuit
 from qfusion.circuits._simulator.edits import Edits
-from qfusion.circuits._simulator.layout import Layout
+from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits.noise import Hardware
 
 Initialiser = Callable[[Tensor], Tensor]
@@ -90,7 +90,7 @@ class CircuitLayer(nn.Module):
             columns = columns.to(inputs.dtype)
         return layout.arrange(columns, inputs.shape[:-1])
 
-    def columns(self, inputs: Tensor) -> tuple[Tensor, Layout]:
+    def columns(self, inputs: Tensor) -> tuple[Tensor, OutputShape]:
         """The results as (samples, columns), whatever the shape of the inputs and of the measurements."""
         if self.hardware is not None:
             return self.hardware.run(self.circuit, *self.arguments(inputs))

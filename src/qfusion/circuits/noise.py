@@ -10,7 +10,7 @@ from pennylane.tape import QuantumScript
 from torch import Tensor
 
 from qfusion.circuits._simulator.circuit import Circuit
-from qfusion.circuits._simulator.layout import Layout
+from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits._simulator.pennylane_path import is_ideal
 from qfusion.circuits._simulator.tapes import Weights, pauli_words
 from qfusion.circuits._simulator.tracing import UnsupportedError
@@ -69,7 +69,7 @@ class Hardware:
     shots: int | None = None
     generator: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
-    def run(self, circuit: Circuit, rows: Tensor, weights: Weights) -> tuple[Tensor, Layout]:
+    def run(self, circuit: Circuit, rows: Tensor, weights: Weights) -> tuple[Tensor, OutputShape]:
         if circuit.qnode.shots or not is_ideal(circuit.qnode.device):
             raise ValueError("Shots and noise are added to an ideal circuit, and this QNode has its own.")
         with torch.no_grad():

@@ -6,7 +6,7 @@ import torch
 from pennylane.measurements import ProbabilityMP
 from torch import Tensor, nn
 
-from qfusion.circuits._simulator.layout import Layout
+from qfusion.circuits._simulator.output_shape import OutputShape
 
 
 class ClassicalLayer(nn.Module):
@@ -15,7 +15,7 @@ class ClassicalLayer(nn.Module):
     It gets a hidden tanh layer, never a bottleneck, if that brings its number of weights nearer to `size`.
     """
 
-    def __init__(self, features: int, layout: Layout, size: int) -> None:
+    def __init__(self, features: int, layout: OutputShape, size: int) -> None:
         super().__init__()
         self.layout = layout
         outputs = sum(width for _, width in layout.measurements)
@@ -42,7 +42,7 @@ class ClassicalLayer(nn.Module):
 class ConstantLayer(nn.Module):
     mean: Tensor
 
-    def __init__(self, mean: Tensor, layout: Layout) -> None:
+    def __init__(self, mean: Tensor, layout: OutputShape) -> None:
         super().__init__()
         self.layout = layout
         self.register_buffer("mean", mean)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from qfusion.circuits._simulator.batching import random_streams_restored
 from qfusion.circuits._simulator.edits import Edits
-from qfusion.circuits._simulator.layout import Layout
+from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits._simulator.pennylane_path import run_on_pennylane
 from qfusion.circuits._simulator.planning import Plan, make_plan
 from qfusion.circuits._simulator.tapes import Weights, record, with_explicit_wires
@@ -33,7 +33,7 @@ class Circuit:
             self._variants[edits] = Circuit(self.qnode, edits)
         return self._variants[edits]
 
-    def run(self, rows: Tensor, weights: Weights) -> tuple[Tensor, Layout]:
+    def run(self, rows: Tensor, weights: Weights) -> tuple[Tensor, OutputShape]:
         """The results as (samples, columns), and the shape to give them."""
         plan = self.plan(rows, weights)
         if plan.fast is None:

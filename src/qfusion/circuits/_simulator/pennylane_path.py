@@ -11,7 +11,7 @@ from torch import Tensor
 
 from qfusion.circuits._simulator.batching import Convention
 from qfusion.circuits._simulator.edits import Edits
-from qfusion.circuits._simulator.layout import Layout
+from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits._simulator.tapes import Weights, record
 
 
@@ -22,7 +22,7 @@ def is_ideal(device: qml.devices.Device) -> bool:
 
 def run_on_pennylane(
     qnode: qml.QNode, edits: Edits, convention: Convention, rows: Tensor, weights: Weights
-) -> tuple[Tensor, Layout]:
+) -> tuple[Tensor, OutputShape]:
     if not len(rows):
         columns, layout = run_on_pennylane(qnode, edits, convention, convention.rows, weights)
         return columns[:0], layout
@@ -48,7 +48,7 @@ def run_on_pennylane(
         blocks.append(torch.cat([part.reshape(count, -1) for part in parts], dim=1))
     columns = torch.cat(blocks)
     dtype = rows.dtype.to_complex() if columns.is_complex() else rows.dtype
-    return columns.to(rows.device, dtype), Layout.of(recordings[0].returned, shapes)
+    return columns.to(rows.device, dtype), OutputShape.of(recordings[0].returned, shapes)
 
 
 def _execute(qnode: qml.QNode, edits: Edits, tapes: list[QuantumScript]) -> Any:

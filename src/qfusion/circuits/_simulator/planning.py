@@ -17,8 +17,8 @@ from qfusion.circuits._simulator.batching import (
 from qfusion.circuits._simulator.compiler import Compiled
 from qfusion.circuits._simulator.edits import Edits
 from qfusion.circuits._simulator.fast_path import FastPath
-from qfusion.circuits._simulator.layout import Layout
 from qfusion.circuits._simulator.lowering import lower
+from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits._simulator.outside_state import OutsideState
 from qfusion.circuits._simulator.pennylane_path import is_ideal, run_on_pennylane
 from qfusion.circuits._simulator.tapes import Weights, is_unseeded, record
@@ -35,7 +35,7 @@ class Plan:
     convention: Convention
     traces_in_a_row: int
     reason: str = "the circuit was traced and compiled"
-    fast: tuple[FastPath, Layout] | None = None
+    fast: tuple[FastPath, OutputShape] | None = None
     outside: OutsideState | None = None
 
 
@@ -115,7 +115,7 @@ def _compile(qnode: qml.QNode, edits: Edits, plan: Plan) -> None:
         if ours.shape != theirs.shape or not torch.allclose(ours, theirs, 1e-4, 1e-4, equal_nan=True):
             raise UnsupportedError("the compiled circuit disagreed with PennyLane on a trial sample")
     shapes = [() if isinstance(m, ExpectationMP) else (1 << len(m.wires),) for m in tape.measurements]
-    plan.fast, plan.outside = (fast, Layout.of(returned, shapes)), outside
+    plan.fast, plan.outside = (fast, OutputShape.of(returned, shapes)), outside
 
 
 def _require_ideal_run(qnode: qml.QNode, rows: Tensor) -> None:

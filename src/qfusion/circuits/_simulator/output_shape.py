@@ -10,7 +10,7 @@ from torch import Tensor
 from qfusion.circuits._simulator.tapes import flatten
 
 
-class Layout(NamedTuple):
+class OutputShape(NamedTuple):
     """One measurement keeps its shape, a list is joined, and a tuple is stacked along a new first axis."""
 
     sample_shape: tuple[int, ...]
@@ -18,7 +18,7 @@ class Layout(NamedTuple):
     measurements: tuple[tuple[type, int], ...]  # the kind and the number of columns of each
 
     @classmethod
-    def of(cls, returned: Any, shapes: Sequence[tuple[int, ...]]) -> "Layout":
+    def of(cls, returned: Any, shapes: Sequence[tuple[int, ...]]) -> "OutputShape":
         widths = [math.prod(shape) for shape in shapes]
         measurements = tuple(zip(map(type, flatten(returned)), widths, strict=True))
         if isinstance(returned, MeasurementProcess):
