@@ -38,11 +38,10 @@ def test_other_spellings_and_formats_give_the_same_sample(read, tmp_path):
     TABLE.to_excel(tmp_path / "b.xlsx", index=False)
     TABLE.to_parquet(tmp_path / "c.parquet")
     TABLE.to_csv(tmp_path / "d.tsv", sep="\t")  # with pandas' unnamed index
-    for name in ("a.csv", "b.xlsx", "c.parquet", "d.tsv"):
-        assert read_sample(tmp_path / name, target="diagnosis").checksum() == read(TABLE).checksum(), name
     TABLE.to_csv(tmp_path / "e.csv", index=False, encoding="cp1252")
-    with pytest.raises(ValueError, match="not UTF-8"):
-        read_sample(tmp_path / "e.csv", target="diagnosis")
+    TABLE.assign(income=TABLE.income.map("{:,}".format)).to_csv(tmp_path / "f.txt", encoding="utf-16")
+    for name in ("a.csv", "b.xlsx", "c.parquet", "d.tsv", "e.csv", "f.txt"):
+        assert read_sample(tmp_path / name, target="diagnosis").checksum() == read(TABLE).checksum(), name
 
 
 @pytest.mark.parametrize(

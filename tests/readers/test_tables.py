@@ -29,6 +29,7 @@ def read(tmp_path):
         '"size","label"\n"1,5","NA"\n"20","None"\n',
         "Label,,\n\nsize,label,\n1.5,NA,\n  \n,,\n\n20,None,\n\n",
         '"A title\non two lines"\nsize,label\n1.5,NA\n20,None\n',
+        "# size  label\n  1.5     NA\n   20   None \n",
         ",size,label\n0,1.5,NA\n1,20,None\n",
     ],
 )
@@ -88,12 +89,21 @@ def test_categories_merge_spellings_but_not_identifiers(read):
     ("cells", "expected"),
     [
         (["0,125", "1,250"], [0.125, 1.25]),
-        (["1.250", "2"], [1.25, 2]),
+        (["1.250", "2.5"], [1.25, 2.5]),
         (["", "n/a", "-.5"], [np.nan, np.nan, -0.5]),
         (["1,250", "900"], "Row 2 has '1,250' in column 'size', which may be a decimal or thousands"),
         (["0,5", "0.5"], "Row 2 has '0,5' in column 'size', but row 3 has '0.5'"),
         (["1", "about 2"], "Row 3 has 'about 2'"),
-        (["1,234.5"], "not a plain number"),
+        (["1.039", "900"], "Row 2 has '1.039'.*--decimal point or --decimal comma"),
+        (["1,234.5", "7"], [1234.5, 7]),
+        (["1.234.567", "1.039", "900"], [1234567, 1039, 900]),
+        (["1.234,5", "1 039", "2'000", "−3"], [1234.5, 1039, 2000, -3]),
+        (["5,123", "7,001"], [5.123, 7.001]),
+        (["12.3%", "0", ".", "100 %"], [0.123, 0, np.nan, 1]),
+        (["$1,200.50", "-$3", "-"], [1200.5, -3, np.nan]),
+        (["12%", "13"], "Give every number a percent sign"),
+        (["$1", "€2"], "Row 3 has '€2'"),
+        (["1,23,4"], "not a plain number"),
     ],
 )
 def test_numbers(read, cells, expected):
@@ -108,8 +118,65 @@ def test_numbers(read, cells, expected):
 def test_other_columns_show_which_mark_is_decimal(read):
     table = read("label;comma;point\n0,5;1,250;1.250\n")
     assert as_numbers(table, "comma").tolist() == [1.25]
-    with pytest.raises(ValueError, match="decimal or thousands"):
-        as_numbers(table, "point")
+    assert as_numbers(table, "point").tolist() == [1250]
+
+
+@pytest.mark.parametrize(("decimal", "expected"), [("point", 1.039), ("comma", 1039)])
+def test_the_decimal_mark_can_be_named(read, decimal, expected):
+    table = read("size;label\n1.039;a\n900;b\n", decimal=decimal)
+    assert as_numbers(table, "size").tolist() == [expected, 900]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("names", [["bénin", "größe"], ["año", "sí"], ["coração", "µ ±1 °C €"]])
+def test_encodings(read, encoding, names):
+    assert read("\n".join(["label", *names * 20]).encode(encoding))["label"].tolist() == names * 20
+
+
+def test_an_accent_far_down_decides_the_encoding(read):
+    assert read(b"label\n" + b"abcdefghi\n" * 120_000 + b"\xe9\n")["label"].iloc[-1] == "é"
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " ", "   "])
+@pytest.mark.parametrize("labels", [["-1", "1"], ["setosa", "other"]])
+def test_a_file_with_no_header_keeps_its_first_row(read, separator, labels):
+    text = "".join(separator.join([f"id{n}", f"{n}.5", labels[n % 2]]) + "\n" for n in range(12))
+    table = read(text, required=["column 3"])
+    assert table["column 3"].tolist() == labels * 6 and table.index[0] == 1
+    with pytest.raises(ValueError, match="no header, so its columns are called 'column 1' to 'column 3'"):
+        read(text, required=[labels[1]])
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "400.5,401.5,label"])
+def test_numbers_can_be_names(read, header):
+    text = header + "".join(f"\n{n}.25,{n},{n % 3}" for n in range(12))
+    assert read(text, required=header.split(",")).shape == (12, 3)
+
+
+def test_row_names_from_r(read):
+    table = read('"size" "label"\n' + "".join(f'"{n}" {n}.5 "a b"\n' for n in range(1, 13)))
+    assert table.iloc[0].to_dict() == {"column 1": "1", "size": "1.5", "label": "a b"}
+
+
+def test_arff(read):
+    top = "% Weka\n@RELATION t\n@attribute 'the size' real\n@ATTRIBUTE label {'a, b',é}\n@data\n"
+    table = read(top + "1.5, 'a, b'\n% a remark\n?,é\n", "t.arff")
+    assert table.to_dict("index") == {
+        6: {"the size": "1.5", "label": "a, b"},
+        8: {"the size": "?", "label": "é"},
+    }
+    with pytest.raises(ValueError, match="Sparse"):
+        read(top + "{0 1.5}\n", "t.arff")
+
+
+def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Visits"], ["patient", "size", "label"], ["P1", 1, "a"], [None, 2, "a"], [None, 3, "b"]]:
+        book.active.append(row)
+    book.active.merge_cells("A1:C1")
+    book.active.merge_cells("A3:A4")
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", required=["label"])["patient"].tolist() == ["P1", "P1", ""]
 
 
 @pytest.mark.parametrize(
@@ -126,9 +193,7 @@ def test_other_columns_show_which_mark_is_decimal(read):
         ("label,label\n1,2\n", "t.csv", "Two columns are named 'label'"),
         ("Title\nsize,label\n1,a\n1,5,b\n", "t.csv", "header has 2 cells, but row 4 has 3"),
         ('size,label\n1,"a\n2,b\n3,c\n', "t.csv", "Row 2 opens a quote"),
-        ("size,label\n1,é\n".encode("cp1252"), "t.csv", "not UTF-8"),
-        ("size,label\n1,a\n".encode("utf-16"), "t.csv", "not UTF-8"),
-        pytest.param(b"label\n" + b"abcdefghi\n" * 120_000 + b"\xe9\n", "t.csv", "not UTF-8", id="late byte"),
+        (b"\xd0\xcf\x11\xe0\0\0", "t.xls", "not text"),
         ("size,label\n1,a\n", "t.xlsx", "not what its name says"),
         ("size,label\n1,a\n", "t.parquet", "not what its name says"),
     ],

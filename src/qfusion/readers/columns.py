@@ -5,11 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from qfusion.readers.cells import MISSING_MARKS, as_categories, as_numbers, value_key
 from qfusion.readers.samples import Column
-from qfusion.readers.tables import as_categories, as_numbers, value_key
 from qfusion.text import printable
-
-MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "?")
 
 _FEW = 12  # so many different values are categories, whatever they look like
 _PERSON = r"(patient|subject|participant|person|donor|animal)"

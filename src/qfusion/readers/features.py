@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from qfusion.readers.cells import MISSING_MARKS
 from qfusion.readers.columns import (
-    MISSING_MARKS,
     category_keys,
     decides_class,
     names_a_person,

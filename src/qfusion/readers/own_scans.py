@@ -9,6 +9,7 @@ import pandas as pd
 from qfusion.data.cases import Cases
 from qfusion.data.download import data_folder
 from qfusion.data.scans import Scans, read_small
+from qfusion.readers.cells import MISSING_MARKS
 from qfusion.readers.images import PARTS, SUFFIXES, paths_below
 from qfusion.readers.samples import check_classes
 from qfusion.readers.tables import as_categories, find_column, read_table, value_key
@@ -48,7 +49,7 @@ def load_own_scans(name: str) -> Scans:
 
 def _filled(table: pd.DataFrame, name: str) -> pd.Series:
     cells = table[find_column(table, name)].astype("string").fillna("")
-    if len(empty := cells[cells.str.lower().isin(("", "na", "n/a", "#n/a", "nan", "null", "?"))]):
+    if len(empty := cells[cells.str.lower().isin(MISSING_MARKS)]):
         raise ValueError(f"Row {empty.index[0]} has no {name}. Fill it in, or remove the row.")
     return cells
 
