@@ -4,10 +4,16 @@ import os
 import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import pooch
+from filelock import FileLock
+
+from qfusion.errors import DataUnavailableError
+
+_RETRIES = 2
 
 
 def data_folder() -> Path:
@@ -20,27 +26,26 @@ def fetch(name: str, *, url: str, md5: str | None) -> Path:
     path = data_folder() / name
     remedy = f"Download {url} and save it as {path}"
     if not path.exists():
-        with _downloading(path.name, remedy):
-            pooch.retrieve(url, md5 and f"md5:{md5}", fname=path.name, path=path.parent, progressbar=True)
+        with _turn_to_download(path, remedy):
+            if not path.exists():  # Another job may have fetched it while this one waited.
+                _download(url, path, md5)
     # pooch would overwrite it, but the file may be the user's own work under the same name.
     elif md5 and pooch.file_hash(str(path), alg="md5") != md5:
-        raise OSError(f"{path.name} is damaged, or is not the publisher's file (MD5 {md5}). {remedy}")
+        raise DataUnavailableError(
+            f"{path.name} is damaged, or is not the publisher's file (MD5 {md5}). {remedy}"
+        )
     return path
 
 
 def fetch_members(folder: str, names: Sequence[str], *, url: str) -> list[Path]:
     """The paths of some files of a publisher's zip archive, whose own checksums guard the download."""
     target = data_folder() / folder
-    if absent := [name for name in names if not (target / name).exists()]:
-        with _downloading(absent[0], f"Download {url} and unpack it into {target}"):
-            target.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=target) as scratch:
-                with zipfile.ZipFile(pooch.retrieve(url, None, path=scratch, progressbar=True)) as archive:
-                    members = {Path(member).name: member for member in archive.namelist()}
-                    unpacked = [Path(archive.extract(members[name], scratch)) for name in absent]
-                for path in unpacked:
-                    path.replace(target / path.name)
-    return [target / name for name in names]
+    paths = [target / name for name in names]
+    if not all(path.exists() for path in paths):
+        with _turn_to_download(paths[0], f"Download {url} and unpack it into {target}"):
+            if absent := [path.name for path in paths if not path.exists()]:
+                _download_members(url, target, absent)
+    return paths
 
 
 @contextmanager
@@ -53,10 +58,41 @@ def reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _downloading(name: str, remedy: str) -> Iterator[None]:
+def _turn_to_download(path: Path, remedy: str) -> Iterator[None]:
+    """Wait until no other job is fetching `path`, and give any failure its remedy."""
     if os.environ.get("QFUSION_OFFLINE"):
-        raise FileNotFoundError(f"{name} is not in the data folder. {remedy}")
+        raise DataUnavailableError(f"{path.name} is not in the data folder. {remedy}")
+    lock = path.with_name(f".{path.name}.lock")
     try:
-        yield
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock):
+            yield
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-        raise OSError(f"Could not fetch {name} ({error}). {remedy}") from error
+        raise DataUnavailableError(f"Could not fetch {path.name} ({error}). {remedy}") from error
+    finally:
+        with suppress(OSError):  # Windows refuses while another job waits on it.
+            lock.unlink()
+
+
+def _download(url: str, path: Path, md5: str | None) -> None:
+    source = pooch.create(
+        path.parent,
+        base_url="",
+        registry={path.name: md5 and f"md5:{md5}"},
+        urls={path.name: url},
+        retry_if_failed=_RETRIES,
+    )
+    # Zenodo has refused the default User-Agent of the requests library.
+    headers = {"User-Agent": f"qfusion/{version('qfusion')}"}
+    source.fetch(path.name, downloader=pooch.HTTPDownloader(progressbar=True, headers=headers))
+
+
+def _download_members(url: str, target: Path, names: Sequence[str]) -> None:
+    with tempfile.TemporaryDirectory(dir=target) as scratch:
+        download = Path(scratch, "download.zip")
+        _download(url, download, md5=None)
+        with zipfile.ZipFile(download) as archive:
+            members = {Path(member).name: member for member in archive.namelist()}
+            unpacked = [Path(archive.extract(members[name], scratch)) for name in names]
+        for path in unpacked:
+            path.replace(target / path.name)
