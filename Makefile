@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test test-site lab
+.PHONY: book test test-site lab format
 
 book: .venv/installed
 	$(BIN)/qfusion book
@@ -15,6 +15,11 @@ test: .venv/installed
 # After `make book`, with Chromium on the PATH.
 test-site: .venv/installed
 	$(BIN)/pytest -m browser tests/site
+
+# Writes code as ruff does, and the executable pages as JupyterLab saves them.
+format: .venv/installed
+	$(BIN)/ruff format .
+	grep -rl --include='*.md' '^kernelspec:$$' book | xargs $(BIN)/jupytext --quiet --to md:myst --set-kernel python3
 
 lab: .venv/installed
 	$(BIN)/jupyter lab
