@@ -1,6 +1,8 @@
 """What `run` and `status` do before any kernel starts. Real sweeps are in tests/runs/test_sweep.py."""
 
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -78,6 +80,33 @@ def test_a_finished_plan_needs_no_run(qfusion):
         record(parameters, 1)
     assert qfusion("run notebooks/toy.py") == (0, "Records in book/results: 7 already done, 0 to run.\n")
     assert "Nothing is missing" in qfusion("status")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("rate = 1", 0, "7 already done"),
+        ("rate: float = 0.5\nwidth: int = 3", 2, "Add `width: VALUE` to `defaults` of toy"),
+        ("rate: int = 1", 2, "is declared as int, but is 0.5"),
+        ("", 2, "lacks 'rate'"),
+    ],
+)
+def test_a_sweep_takes_the_plans_defaults_for_the_notebooks_parameters(qfusion, line, code, message):
+    for parameters in planned_runs("toy"):
+        record(parameters, 1)
+    notebook = Path("notebooks/toy.py")
+    notebook.write_text(notebook.read_text().replace("rate: float = 0.5", line))
+    found, output = qfusion("run")
+    assert found == code and message in output
+
+
+def test_output_survives_a_legacy_code_page(qfusion):
+    command = [sys.executable, "-c", "from qfusion.cli import main; main()", "run", "--out", "Ω−"]
+    for parameters in planned_runs("toy"):
+        record(parameters, 1)
+    Path("book/results").rename("Ω−")
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
+    assert done.stdout.decode().startswith("Records in Ω−: 7 already done"), done.stderr
 
 
 FOLLOW_UP = """

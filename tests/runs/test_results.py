@@ -13,6 +13,15 @@ def test_missing_runs_show_as_missing_and_trials_never_join(write_record):
     assert [(run["seed"], run["model"]) for run, record in runs if record] == [(1, "twin")]
 
 
+@pytest.mark.parametrize("trial", ["rate: float = 0.1", "rate = 0.1", "rate: float =", "new: int = 1"])
+def test_a_trial_in_the_first_cell_moves_neither_the_plan_nor_a_record(study, write_record, trial):
+    write_record(without=["rate"])
+    notebook = study / "notebooks/toy.py"
+    notebook.write_text(notebook.read_text().replace("rate: float = 0.5", trial))
+    parameters, record = planned_records("toy")[0]
+    assert parameters == record.parameters and parameters["rate"] == 0.5
+
+
 def test_a_new_parameter_orphans_no_record(write_record):
     write_record(without=["rate"])
     assert planned_records("toy")[0].record.parameters["rate"] == 0.5
@@ -49,7 +58,8 @@ def test_a_newer_format_is_an_error_so_that_no_sweep_overwrites_it(write_record)
         load_results("toy")
 
 
-def test_no_records_give_an_empty_table_and_a_wrong_name_an_error(study):
-    assert load_results("toy").empty
+def test_a_folder_with_no_records_and_a_wrong_name_are_named(study):
+    with pytest.raises(FileNotFoundError, match=r"no records of toy in .*elsewhere"):
+        load_results("toy", "elsewhere")
     with pytest.raises(ValueError, match="Choose from: toy"):
         load_results("tyo")

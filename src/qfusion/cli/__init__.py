@@ -1,5 +1,6 @@
 """The `qfusion` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -25,6 +26,10 @@ app.add_typer(check.app, name="check")
 
 
 def main() -> None:
+    # Output has minus signs and users' own names, which a legacy code page such as cp1252 can't hold.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except (ValueError, OSError) as error:

@@ -13,7 +13,7 @@ from qfusion.cli.options import NotebookName, Seeds, Settings, cores, names_and_
 
 if TYPE_CHECKING:
     from qfusion.runs.jobs import Job, Workload
-    from qfusion.runs.sweep import Outcome, Runner
+    from qfusion.runs.sweep import JobResult, Runner
 
 _Jobs = Annotated[
     int | None,
@@ -67,9 +67,9 @@ def run(
 
     try:
         with _runner(scheduler, study, jobs) as (runner, parallel):
-            outcomes = sweep(work.missing, runner, parallel=parallel)
-            with contextlib.closing(outcomes):
-                failed = _follow(outcomes, work, parallel)
+            results = sweep(work.missing, runner, parallel=parallel)
+            with contextlib.closing(results):
+                failed = _follow(results, work, parallel)
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished runs are kept; the same command does the rest.", err=True)
         raise typer.Exit(130) from None
@@ -121,7 +121,7 @@ def _runner(scheduler: str | None, study: Path, jobs: int | None) -> Iterator[tu
             yield cluster, jobs or cluster.slots()
 
 
-def _follow(outcomes: Iterable["Outcome"], work: "Workload", parallel: int) -> int:
+def _follow(results: Iterable["JobResult"], work: "Workload", parallel: int) -> int:
     """Print a line for each run as it ends, above a bar if this is a terminal. Returns how many failed."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -138,21 +138,21 @@ def _follow(outcomes: Iterable["Outcome"], work: "Workload", parallel: int) -> i
         *columns, console=console, transient=True, refresh_per_second=1, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task(_time_left(work, parallel), total=total)
-        for count, outcome in enumerate(outcomes, start=1):
-            job = outcome.job
+        for count, result in enumerate(results, start=1):
+            job = result.job
             work.time_left.discard(job.notebook.name, job.parameters)
-            if outcome.state == "done":
-                work.time_left.observe(job.notebook.name, job.parameters, outcome.seconds)
-            took = f" in {format_duration(outcome.seconds)}" if outcome.seconds else ""
+            if result.state == "done":
+                work.time_left.observe(job.notebook.name, job.parameters, result.seconds)
+            took = f" in {format_duration(result.seconds)}" if result.seconds else ""
             left = _time_left(work, parallel)
-            line = f"{time.strftime('%X')} [{count}/{total}] {job.name} {outcome.state}{took}"
+            line = f"{time.strftime('%X')} [{count}/{total}] {job.name} {result.state}{took}"
             console.print(f"{line}; {left}" if count < total else line)
-            if outcome.state == "failed":
+            if result.state == "failed":
                 failed += 1
-                console.print(f"  {outcome.reason}", style="red")
+                console.print(f"  {result.reason}", style="red")
                 if job.executed.exists():
                     console.print(f"  Its notebook is kept at {_short(job.executed)}")
-            elif outcome.state == "done" and job.published:
+            elif result.state == "done" and job.published:
                 console.print(f"  Published as {_short(job.published)}")
             bar.update(task, advance=1, description=left)
     return failed

@@ -8,7 +8,7 @@ import typer
 from qfusion.cli.options import NotebookName, RecordsFolder, Seeds, Settings, names_and_values, notebook_name
 
 if TYPE_CHECKING:
-    from qfusion.report.verification import Check
+    from qfusion.report.verification import RecordCheck
 
 _CAUSES_SHOWN = 5
 
@@ -69,7 +69,7 @@ def verify(
         raise typer.Exit(1)
 
 
-def _show(check: "Check") -> str:
+def _show(check: "RecordCheck") -> str:
     typer.echo(f"  {check.state:<11}  {check.summary}.")
     for cause in check.causes[:_CAUSES_SHOWN]:
         typer.echo(f"{'':<17}{cause}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from qfusion.report.reruns import difference
 from qfusion.runs import Evaluation, Record
-from qfusion.runs.kernel import execute
+from qfusion.runs.execution import execute
 from qfusion.runs.notebook import Notebook
 from qfusion.runs.parameters import Parameters, configuration, identity, run_name
 from qfusion.runs.record import record_path
@@ -25,7 +25,7 @@ SCORE_TOLERANCE = 1e-5  # Probabilities are stored in single precision.
 FIRST_LOSS_TOLERANCE, FINGERPRINT_TOLERANCE = 1e-5, 0.02
 
 
-class Check(NamedTuple):
+class RecordCheck(NamedTuple):
     state: Literal["passed", "failed", "not checked"]
     summary: str
     causes: Sequence[str] = ()
@@ -39,7 +39,7 @@ def verify(
     *,
     pending: Sequence[Parameters] = (),
     download: bool = False,
-) -> Iterator[Check]:
+) -> Iterator[RecordCheck]:
     """Check the records of the `chosen` runs in `folder`, the quick checks first. `pending` may be absent."""
     found, damage = scan_records(folder / notebook.name, notebook.defaults, with_arrays=True)
     absent = [run for run in chosen if identity(run) not in found]
@@ -61,7 +61,7 @@ def verify(
         yield from _check_fingerprints(notebook, records, download=download)
 
 
-def verify_in_full(notebook: Notebook, record: Record) -> Check:
+def verify_in_full(notebook: Notebook, record: Record) -> RecordCheck:
     """Run one recorded run again, from start to end."""
     name = run_name(record.parameters)
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
@@ -69,33 +69,33 @@ def verify_in_full(notebook: Notebook, record: Record) -> Check:
         if failure := execute(
             notebook, record.parameters, folder=folder, output=output, sweep=uuid.uuid4().hex
         ):
-            return Check("failed", f"{name} did not run to its end", [failure])
+            return RecordCheck("failed", f"{name} did not run to its end", [failure])
         found = difference(record, Record.read(record_path(folder, notebook.name, record.parameters)))
     if found.is_identical:
-        return Check("passed", f"A full rerun of {name} repeats every score and prediction exactly")
+        return RecordCheck("passed", f"A full rerun of {name} repeats every score and prediction exactly")
     if not found.is_comparable:
-        return Check("failed", f"A full rerun of {name} has other evaluations or cases than its record")
+        return RecordCheck("failed", f"A full rerun of {name} has other evaluations or cases than its record")
     changes = [
         f"The results differ for: {', '.join(found.differing)}",
         f"{found.predictions_changed:,} of {found.predictions:,} predicted classes changed",
     ]
     if found.unexplained:
-        return Check(
+        return RecordCheck(
             "failed", f"A full rerun of {name} starts as its record does, and ends differently", changes
         )
     cause = (
         "This machine or its libraries may round differently from the record's, and fitting magnifies that"
     )
-    return Check(
+    return RecordCheck(
         "not checked", f"A full rerun of {name} can't be expected to repeat exactly", [*changes, cause]
     )
 
 
-def _check(summary: str, faults: Sequence[str]) -> Check:
-    return Check("failed" if faults else "passed", summary, faults)
+def _check(summary: str, faults: Sequence[str]) -> RecordCheck:
+    return RecordCheck("failed" if faults else "passed", summary, faults)
 
 
-def _check_scores(records: Sequence[Record]) -> Check:
+def _check_scores(records: Sequence[Record]) -> RecordCheck:
     recomputed, stored, faults = 0, 0, []
     for record in records:
         for each in record.evaluations:
@@ -126,7 +126,9 @@ def _recomputed(evaluation: Evaluation) -> dict[str, float]:
     return {name: scores[name] for name in evaluation.scores if name in scores}
 
 
-def _check_fingerprints(notebook: Notebook, records: Sequence[Record], *, download: bool) -> Iterator[Check]:
+def _check_fingerprints(
+    notebook: Notebook, records: Sequence[Record], *, download: bool
+) -> Iterator[RecordCheck]:
     # Seeds of one arm differ only in their random numbers, unless different code or data made them.
     kinds: dict[tuple, Record] = {}
     for record in records:
@@ -152,7 +154,7 @@ def _check_fingerprints(notebook: Notebook, records: Sequence[Record], *, downlo
         )
     if obstacles:
         summary = f"{_count(len(obstacles))} can't be replayed on the data here. That is no fault of the code"
-        yield Check("not checked", summary, list(dict.fromkeys(obstacles)))
+        yield RecordCheck("not checked", summary, list(dict.fromkeys(obstacles)))
 
 
 def _count(runs: int) -> str:

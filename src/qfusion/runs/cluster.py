@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qfusion.runs.execution import execute, kill_kernels
 from qfusion.runs.files import write_atomically
 from qfusion.runs.jobs import Job
-from qfusion.runs.kernel import execute, kill_kernels
 from qfusion.runs.notebook import Notebook
 from qfusion.runs.parameters import Parameters
 from qfusion.runs.provenance import describe_code

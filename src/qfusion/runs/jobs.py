@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from qfusion.runs.notebook import Notebook, read_notebook
+from qfusion.runs.notebook import Notebook, check_defaults, read_notebook
 from qfusion.runs.parameters import Parameters, identity, run_name
-from qfusion.runs.plan import expand_plan, follow_ups, read_plan, select_runs
+from qfusion.runs.plan import expand_plan, follow_ups, select_runs
 from qfusion.runs.record import record_path
 from qfusion.runs.results import scan_records
-from qfusion.runs.study import PLAN, PUBLISHED, RECORDS, TRIALS, study_owning, trial_folder
+from qfusion.runs.study import PLAN, PUBLISHED, RECORDS, TRIALS, read_plan, study_owning, trial_folder
 from qfusion.runs.timing import TimeLeft
 
 
@@ -88,6 +88,7 @@ def select_work(
     selections = []
     for name in names:
         source = read_notebook(study, name)
+        check_defaults(source)
         first = expand_plan(plan, source)
         later: list[Parameters] = []
         due = set(map(identity, first))

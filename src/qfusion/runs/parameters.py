@@ -42,6 +42,22 @@ def parse_value(name: str, value: object, kind: type) -> Value:
     return check_value(name, value, kind)
 
 
+def declared_types(statements: Iterable[ast.stmt]) -> dict[str, type | None]:
+    """The names that a parameters cell assigns, each with its annotated type or None."""
+    types: dict[str, type | None] = {}
+    for statement in statements:
+        match statement:
+            case ast.AnnAssign(ast.Name(name), annotation):
+                if ast.unparse(annotation) not in TYPES:
+                    raise ValueError(f"Parameter {name!r} must be declared as one of: {', '.join(TYPES)}.")
+                types[name] = TYPES[ast.unparse(annotation)]
+            case ast.Assign(targets):
+                for node in (node for target in targets for node in ast.walk(target)):
+                    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                        types.setdefault(node.id, None)
+    return types
+
+
 def declared_defaults(cell: str, notebook: str) -> Parameters:
     """Read a parameters cell without running it."""
     try:
@@ -68,7 +84,20 @@ def declared_defaults(cell: str, notebook: str) -> Parameters:
 
 
 def choose_arms(model: str, offered: Collection[str]) -> list[str]:
-    """The arms that a `model` parameter asks for: `all`, one of them, or several joined by `+`."""
+    """Read a notebook's `model` parameter.
+
+    Parameters
+    ----------
+    model : str
+        `all`, one arm, or several joined by `+`.
+    offered : collection of str
+        The names of the notebook's arms.
+
+    Returns
+    -------
+    list of str
+        The arms asked for, in the order of `offered`.
+    """
     asked = offered if model == "all" else model.split("+")
     if unknown := [name for name in asked if name not in offered]:
         raise ValueError(

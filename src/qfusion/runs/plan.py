@@ -7,11 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from qfusion.runs.notebook import Notebook, read_notebook
 from qfusion.runs.parameters import Parameters, Value, check_names, identity, parse_value
-from qfusion.runs.study import PLAN, find_study
+from qfusion.runs.study import PLAN, find_study, read_plan
 
 MAX_SEEDS = 10_000
 MAX_RUNS = 100_000
@@ -19,7 +17,18 @@ _LARGEST_SEED = 2**32 - 1  # scikit-learn takes no more.
 
 
 def parse_seeds(seeds: str | int | Sequence[str | int]) -> list[int]:
-    """Read seeds such as `3`, `0-19` or `0-4,7`. Ranges include both ends."""
+    """Read seeds as the plan and `--seeds` write them.
+
+    Parameters
+    ----------
+    seeds : str, int or a list of them
+        Such as `3`, `0-19` or `0-4,7`. Ranges include both ends.
+
+    Returns
+    -------
+    list of int
+        Each seed once, in the order given.
+    """
     text = ",".join(map(str, seeds)) if isinstance(seeds, list | tuple) else str(seeds)
     found: list[int] = []
     for part in text.split(","):
@@ -35,17 +44,6 @@ def parse_seeds(seeds: str | int | Sequence[str | int]) -> list[int]:
             raise ValueError(f"The seed {last} is too large: the limit is {_LARGEST_SEED}.")
         found.extend(range(first, last + 1))
     return list(dict.fromkeys(found))
-
-
-def read_plan(study: Path | None = None) -> dict[str, dict[str, Any]]:
-    """Each notebook's section of `notebooks/plan.yml`, with its free-form keys."""
-    try:
-        plan = yaml.safe_load(((study or find_study()) / PLAN).read_text(encoding="utf-8")) or {}
-    except yaml.YAMLError as error:
-        raise ValueError(f"{PLAN} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(plan, dict) or not all(isinstance(section, dict) for section in plan.values()):
-        raise ValueError(f"{PLAN} must map each notebook's name to a section with `runs:`.")
-    return plan
 
 
 def planned_runs(
@@ -152,6 +150,11 @@ def _expand_entry(entry: object, notebook: Notebook) -> list[Parameters]:
         raise ValueError("`parameters` must map names, other than seed, to a value or a list of values.")
     axes: dict[str, Sequence[Value]] = {"seed": parse_seeds(entry["seeds"])}
     for name, values in grid.items():
+        if name not in notebook.defaults:
+            raise ValueError(
+                f"{notebook.name} has no parameter {name!r}. It has: {', '.join(notebook.defaults)}. "
+                "A new parameter needs a line in the notebook's first cell, and one in the plan's `defaults`."
+            )
         axes[name] = [
             _typed(notebook, name, each) for each in (values if isinstance(values, list) else [values])
         ]

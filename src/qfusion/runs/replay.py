@@ -26,7 +26,7 @@ class Replay(NamedTuple):
 
 def replay(notebook: Notebook, runs: Sequence[Parameters], *, download: bool = False) -> list[Replay]:
     """Execute the cells up to the last one tagged `fingerprint`, once for each run."""
-    from qfusion.runs.kernel import execute  # The kernel imports this module, and needs no papermill.
+    from qfusion.runs.execution import execute  # The kernel imports this module, and needs no papermill.
 
     cells = code_cells(notebook.text)
     ends = [number for number, cell in enumerate(cells, start=1) if "fingerprint" in cell.tags]

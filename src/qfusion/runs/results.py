@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qfusion.runs.notebook import notebook_names, read_notebook
 from qfusion.runs.parameters import Parameters, identity
-from qfusion.runs.plan import expand_plan, read_plan
+from qfusion.runs.plan import expand_plan
 from qfusion.runs.record import DamagedRecordError, Evaluation, Record
-from qfusion.runs.study import RECORDS, RERUN_VARIABLE, find_study, nearest_study
+from qfusion.runs.study import RECORDS, RERUN_VARIABLE, find_study, nearest_study, read_plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +20,16 @@ _OWN_COLUMNS = ("model", "condition", "fold", "seconds")
 
 
 class PlannedRun(NamedTuple):
+    """One run of the plan.
+
+    Attributes
+    ----------
+    parameters : dict
+        All its parameters.
+    record : Record or None
+        Its record, or None if it has not been run.
+    """
+
     parameters: Parameters
     record: Record | None
 
@@ -29,7 +39,7 @@ def scan_records(
 ) -> tuple[dict[Hashable, Record], list[str]]:
     """One notebook's records by identity, and a message for each damaged file.
 
-    A parameter added since a record was written takes today's default. Where that makes two records
+    A parameter added since a record was written takes the study's default. Where that makes two records
     the same run, the later one counts. `with_arrays` also looks for damage in the arrays, which takes longer.
     """
     found: dict[Hashable, Record] = {}
@@ -52,7 +62,22 @@ def scan_records(
 def load_records(
     notebook: str, folder: str | Path | None = None, *, study: Path | None = None
 ) -> list[Record]:
-    """Every record of a notebook in a folder (by default the book's), planned or not, in order of seed."""
+    """Read every record of a notebook in a folder, planned or not.
+
+    Parameters
+    ----------
+    notebook : str
+        The notebook's file name, without `.py`.
+    folder : str or Path, optional
+        A folder of records. By default, the study's `book/results`.
+    study : Path, optional
+        The study's folder. By default, the nearest.
+
+    Returns
+    -------
+    list of Record
+        In order of seed. A damaged file is left out with a warning.
+    """
     study = study or (find_study() if folder is None else nearest_study())
     folder = _records_folder(folder, study)
     if study and notebook in notebook_names(study):
@@ -109,15 +134,37 @@ def planned_records(
 
 
 def load_results(notebook: str, folder: str | Path | None = None) -> "pd.DataFrame":
-    """A row for each evaluation: parameters, model, condition, fold, scores, details and the run's seconds.
+    """Read a notebook's records as one table.
 
-    `model` is the evaluation's; a parameter of that name, which may say `all`, is the column `run_model`.
-    A score or detail whose name is taken gets the prefix `score_` or `detail_`.
+    Parameters
+    ----------
+    notebook : str
+        The notebook's file name, without `.py`.
+    folder : str or Path, optional
+        A folder of records, such as `results`. By default, the study's `book/results`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each evaluation, with the run's parameters, `model`, `condition`, `fold`, the scores, the
+        details and the run's `seconds`. `model` is the evaluation's; a parameter of that name, which may say
+        `all`, is the column `run_model`. A score or detail whose name is taken gets the prefix `score_` or
+        `detail_`.
+
+    Raises
+    ------
+    FileNotFoundError
+        If the folder holds no record of the notebook.
     """
     import pandas as pd  # Slow to import, and papermill imports this package as it starts.
 
     rows = [_row(record, each) for record in load_records(notebook, folder) for each in record.evaluations]
-    table = pd.DataFrame(rows, columns=None if rows else ["seed", *_OWN_COLUMNS])
+    if not rows:
+        raise FileNotFoundError(
+            f"There are no records of {notebook} in {_records_folder(folder, None).resolve()}. "
+            f"Check the path, or make some with `qfusion run {notebook} --out FOLDER`."
+        )
+    table = pd.DataFrame(rows)
     table["seconds"] = table.pop("seconds")
     return table
 

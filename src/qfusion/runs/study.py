@@ -1,7 +1,12 @@
-"""Where a study keeps its notebooks, its plan and its records."""
+"""Where a study keeps its notebooks and its records, and its plan as written."""
 
 import os
 from pathlib import Path
+from typing import Any
+
+import yaml
+
+from qfusion.runs.parameters import Parameters, Value
 
 NOTEBOOKS = Path("notebooks")
 PLAN = NOTEBOOKS / "plan.yml"
@@ -21,11 +26,55 @@ def nearest_study() -> Path | None:
 
 
 def find_study() -> Path:
-    """The nearest folder at or above this one with a plan, or else the checkout of an editable install."""
+    """Find the study that this program runs in.
+
+    Returns
+    -------
+    Path
+        The nearest folder, at or above the working directory, that has `notebooks/plan.yml`. Failing that,
+        the checkout of an editable install.
+    """
     study = nearest_study()
     if study is None:
         raise FileNotFoundError(f"No study here: neither {Path.cwd()} nor a folder above it has {PLAN}.")
     return study
+
+
+def read_plan(study: Path | None = None) -> dict[str, dict[str, Any]]:
+    """Read `notebooks/plan.yml`.
+
+    Parameters
+    ----------
+    study : Path, optional
+        The study's folder. By default, the nearest.
+
+    Returns
+    -------
+    dict
+        Each notebook's section by the notebook's name, as written, with its free-form keys.
+    """
+    return read_sections((study or find_study()) / PLAN)
+
+
+def read_sections(path: Path) -> dict[str, dict[str, Any]]:
+    """Read a YAML file that has a section for each notebook."""
+    try:
+        sections = yaml.safe_load(path.read_text(encoding="utf-8")) or {}
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(sections, dict) or not all(isinstance(each, dict) for each in sections.values()):
+        raise ValueError(f"{path.name} must map each notebook's name to a section with `runs:`.")
+    return sections
+
+
+def planned_defaults(study: Path, notebook: str) -> Parameters:
+    """The plan's `defaults` for a notebook, which no edit of its first cell can move. May be empty."""
+    defaults = read_plan(study).get(notebook, {}).get("defaults")
+    if defaults is None:
+        return {}
+    if not isinstance(defaults, dict) or not all(isinstance(value, Value) for value in defaults.values()):
+        raise ValueError(f"In {PLAN}, `defaults` of {notebook} must give each parameter one value.")
+    return {"seed": 0} | defaults
 
 
 def trial_folder(study: Path | None) -> Path:

@@ -1,5 +1,6 @@
 """Running many jobs at once, so that none is lost or run twice whatever happens to the others."""
 
+import contextlib
 import queue
 import threading
 import time
@@ -11,9 +12,9 @@ from typing import Literal, Protocol
 
 from filelock import FileLock, Timeout
 
+from qfusion.runs.execution import execute, kill_kernels
 from qfusion.runs.files import make_ignored_folder
 from qfusion.runs.jobs import Job
-from qfusion.runs.kernel import execute, kill_kernels
 from qfusion.runs.parameters import run_name
 from qfusion.runs.publish import publish
 from qfusion.runs.record import DamagedRecordError, Record
@@ -45,20 +46,22 @@ class LocalRunner:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
+    """How one job ended."""
+
     job: Job
     state: Literal["done", "done elsewhere", "failed"]
     seconds: float = 0.0
     reason: str = ""
 
 
-def sweep(jobs: Sequence[Job], runner: Runner, *, parallel: int) -> Generator[Outcome, None, None]:
+def sweep(jobs: Sequence[Job], runner: Runner, *, parallel: int) -> Generator[JobResult, None, None]:
     """Run the jobs in order, yielding each as it ends. Closing the generator ends those in progress."""
     # A folder that can't be written should fail now, not after the first run's training.
     for folder in {job.folder / ".locks" for job in jobs} | {job.executed_folder for job in jobs}:
         make_ignored_folder(folder)
     waiting: queue.SimpleQueue[Job] = queue.SimpleQueue()
-    outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+    results: queue.SimpleQueue[JobResult] = queue.SimpleQueue()
     stopping = threading.Event()
     for job in jobs:
         waiting.put(job)
@@ -70,11 +73,11 @@ def sweep(jobs: Sequence[Job], runner: Runner, *, parallel: int) -> Generator[Ou
             except queue.Empty:
                 return
             try:
-                outcome = _run_unless_taken(job, runner)
+                result = _run_unless_taken(job, runner)
             except Exception as error:  # Whatever went wrong, the other jobs go on.
-                outcome = Outcome(job, "failed", reason=f"{type(error).__name__}: {error}")
-            if outcome:
-                outcomes.put(outcome)
+                result = JobResult(job, "failed", reason=f"{type(error).__name__}: {error}")
+            if result:
+                results.put(result)
             else:
                 # Another sweep has it. Come back later, in case that sweep dies.
                 waiting.put(job)
@@ -86,7 +89,7 @@ def sweep(jobs: Sequence[Job], runner: Runner, *, parallel: int) -> Generator[Ou
             for _ in jobs[:parallel]:
                 workers.append(pool.submit(work))
             for _ in jobs:
-                yield outcomes.get()
+                yield _wait_for(results)
         finally:
             stopping.set()
             # Again and again, since a thread may have been about to start a job.
@@ -95,7 +98,14 @@ def sweep(jobs: Sequence[Job], runner: Runner, *, parallel: int) -> Generator[Ou
                 wait(workers, timeout=_POLL_SECONDS)
 
 
-def _run_unless_taken(job: Job, runner: Runner) -> Outcome | None:
+def _wait_for(results: queue.SimpleQueue[JobResult]) -> JobResult:
+    # On Windows, Ctrl-C can't interrupt a wait that has no timeout.
+    while True:
+        with contextlib.suppress(queue.Empty):
+            return results.get(timeout=_POLL_SECONDS)
+
+
+def _run_unless_taken(job: Job, runner: Runner) -> JobResult | None:
     # The system releases the lock when its holder dies, so a killed sweep leaves nothing to clear up.
     lock = FileLock(job.folder / ".locks" / f"{job.notebook.name}-{run_name(job.parameters)}")
     try:
@@ -104,17 +114,19 @@ def _run_unless_taken(job: Job, runner: Runner) -> Outcome | None:
         return None
     try:
         if _is_recorded(job):
-            return Outcome(job, "done elsewhere")
+            return JobResult(job, "done elsewhere")
         job.executed.unlink(missing_ok=True)
         started = time.monotonic()
         reason = runner.run(job)
         if reason:
-            return Outcome(job, "failed", reason=reason)
+            return JobResult(job, "failed", reason=reason)
         if not _is_recorded(job):
-            return Outcome(job, "failed", reason="The notebook wrote no record. Does it end with run.save()?")
+            return JobResult(
+                job, "failed", reason="The notebook wrote no record. Does it end with run.save()?"
+            )
         if job.published:
             publish(job.executed, job.published, private=[job.published.parents[2]])
-        return Outcome(job, "done", seconds=time.monotonic() - started)
+        return JobResult(job, "done", seconds=time.monotonic() - started)
     finally:
         lock.release()
 

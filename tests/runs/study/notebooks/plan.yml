@@ -1,5 +1,6 @@
 toy:
   metric: accuracy
+  defaults: {model: hybrid, augment: false, rate: 0.5, note: ""}
   runs:
     - seeds: 0-2
       parameters: {model: [hybrid, twin]}
