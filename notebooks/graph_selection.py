@@ -71,12 +71,14 @@ from qfusion.models.streams import stream
 data = load_fetal_planes(dataset)
 run.add_data(data.checksum)
 run.add_array("classes", data.classes)
-run.add_array("sharpness", (sharp := sharpness(data.cases.x)).astype(np.float32))
+sharp = sharpness(data.cases.x)
+run.add_array("sharpness", sharp.astype(np.float32))
 kept = sharp >= blur_below
 data = replace(data, cases=data.cases.take(kept), parts=data.parts[kept] if split == "official" else None)
-training, validation, test = parts = data.own_split(
+parts = data.own_split(
     test_share=0.25, validation_share=0.1, by_patient=split != "image", generator=stream(seed, "split")
 )
+training, validation, test = parts
 run.add_array("patient_seen", np.isin(test.groups, [*training.groups, *validation.groups]))
 pd.DataFrame({part: np.bincount(cases.y) for part, cases in parts._asdict().items()}, index=data.classes)
 
@@ -212,17 +214,13 @@ show_learning_curves(fit.history, fit.best_epoch)
 # %% [markdown]
 # ## Selecting and classifying
 #
-# Every method is fitted on the same training features, and hands the same MLP 25 of them, 50, and so on.
-# We also test the extractor's own head, and the MLP on all the features.
+# `classify` trains a fresh MLP on the features that a method keeps, and records its test predictions. The
+# paper also reports times and three measures of a set of features, so those go into the record too.
 
 # %%
 from time import process_time
 
-from scipy.spatial.distance import squareform
-from tqdm import tqdm
-
 from qfusion.papers.graph_selection.quality import feature_quality
-from qfusion.selection.pair_scores import score_table
 from qfusion.stats.scores import classification_scores
 
 accuracies = {}
@@ -254,6 +252,25 @@ def classify(name, condition, transform, classifier=mlp, **details):
     record(name, condition, probabilities, **details, **feature_quality(features, y))
 
 
+# %% [markdown]
+# Two yardsticks come first: the extractor's own head, and the MLP on all 784 features.
+
+# %%
+record("extractor", "clean", predict(fit.best, maps), epoch=fit.best_epoch)
+if "none" in chosen:
+    classify("none", "clean", np.asarray)
+
+# %% [markdown]
+# Now every method is fitted on the same training features, and hands the MLP 25 of them, 50, and so on. For
+# the book's plots, `keep_choice` stores a selector's ranking and a summary of its graph.
+
+# %%
+from scipy.spatial.distance import squareform
+from tqdm import tqdm
+
+from qfusion.selection.pair_scores import score_table
+
+
 def keep_choice(name, fitted):
     run.add_array(f"ranking/{name}", fitted.ranking_.astype(np.uint16))
     if hasattr(fitted, "graph_"):
@@ -263,9 +280,6 @@ def keep_choice(name, fitted):
         run.add_array(f"degrees/{name}", np.count_nonzero(fitted.graph_, axis=1).astype(np.uint16))
 
 
-record("extractor", "clean", predict(fit.best, maps), epoch=fit.best_epoch)
-if "none" in chosen:
-    classify("none", "clean", np.asarray)
 for name in tqdm([name for name in chosen if name != "none"], unit="method"):
     if name in selectors:
         score_table.cache_clear()  # so that each time includes the circuit's
@@ -307,9 +321,10 @@ if "dg_qfs" in chosen:
     run.add_array("tsne", TSNE(random_state=state).fit_transform(ours.transform(x_test)).astype(np.float16))
 
 # %% [markdown]
-# With `sensitivity`, each open point in turn gets another reading, with controls under the same reading. Two
-# concern the MLP, whose early stop rests on few rows. The last concerns features that have no edge, and so no
-# centrality: we rank those by their weights before pruning, and the other reading ranks them at random.
+# ## Other readings of the paper
+#
+# The paper leaves several settings of the graph open. With `sensitivity`, each in turn gets another reading,
+# with controls under the same reading.
 
 # %%
 from itertools import product
@@ -324,16 +339,25 @@ other_readings = {
     "low_beta": {"beta": 0.1},
     "high_beta": {"beta": 0.9},
 }
+controls = {"dg_qfs": {}, "distance": {"measure": "distance"}, "shuffled": {"shuffle": True}}
+if sensitivity:
+    for (other, changes), (name, control) in product(other_readings.items(), controls.items()):
+        method = graph(**changes | control).fit(x)
+        keep_choice(f"{other}/{name}", method)
+        for size in (50, k):
+            classify(f"{other}/{name}", f"k={size}", method.set_params(k=size).transform)
+
+# %% [markdown]
+# Two more readings concern the MLP, whose early stop rests on few rows. The last concerns features that have
+# no edge, and so no centrality: we rank those by their weights before pruning, and the other reading ranks
+# them at random.
+
+# %%
 other_classifiers = {
     "adaptive_rate": clone(mlp).set_params(learning_rate="adaptive"),
     "no_early_stop": clone(mlp).set_params(early_stopping=False),
 }
-controls = {"dg_qfs": {}, "distance": {"measure": "distance"}, "shuffled": {"shuffle": True}}
 if sensitivity:
-    for (other, changes), (name, control) in product(other_readings.items(), controls.items()):
-        keep_choice(f"{other}/{name}", method := graph(**changes | control).fit(x))
-        for size in (50, k):
-            classify(f"{other}/{name}", f"k={size}", method.set_params(k=size).transform)
     for name, size in product(("dg_qfs", "distance", "random"), (50, k)):
         method = clone(selectors[name]).set_params(k=size).fit(x)
         for other, classifier in other_classifiers.items():
@@ -341,19 +365,16 @@ if sensitivity:
         if name != "random":
             lots = FEATURES + stream(seed, "ties").random(FEATURES)
             order = np.where(method.graph_.any(axis=1), method.ranking_, lots).argsort()
-            classify(
-                f"random_ties/{name}", f"k={size}", partial(np.take, indices=np.sort(order[:size]), axis=1)
-            )
+            keep_columns = partial(np.take, indices=np.sort(order[:size]), axis=1)
+            classify(f"random_ties/{name}", f"k={size}", keep_columns)
     classify("no_early_stop/none", "clean", np.asarray, other_classifiers["no_early_stop"])
 
 # %% [markdown]
 # These are one split's accuracies. Whether a gap between two methods is real takes the records of many.
 
 # %%
-shown = (
-    pd.Series(accuracies).unstack().loc[["extractor", *chosen]].filter(["clean", "k=25", "k=100", f"k={k}"])
-)
-shown.round(3).astype("string").fillna("")
+by_size = pd.Series(accuracies).unstack().loc[["extractor", *chosen]]
+by_size.filter(["clean", "k=25", "k=100", f"k={k}"]).round(3).astype("string").fillna("")
 
 # %% [markdown]
 # ## The record

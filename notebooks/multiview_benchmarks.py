@@ -38,7 +38,7 @@ import pandas as pd
 
 from qfusion.data.tabular import NAMES, load_table
 from qfusion.models.hardware import use_hardware
-from qfusion.papers.multiview_fusion.arms import ARMS, count_weights, make_network
+from qfusion.papers.multiview_fusion.table_arms import ARMS, make_network
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
@@ -86,6 +86,7 @@ show_circuit(view_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:1])
 # would carry something of the test rows into training.
 
 # %% tags=["fingerprint"]
+from qfusion.models.layers import count_weights
 from qfusion.models.training import Protocol, fingerprint, predict, train
 from qfusion.papers.multiview_fusion.table_views import Views
 
@@ -113,17 +114,10 @@ pd.DataFrame(rows).T
 # %% [markdown]
 # ## Training and testing
 #
-# All networks see the same folds and the same batches, and the parts that they share start from the same
-# weights. Each is tested at the epoch of its lowest validation loss. The plain classifiers fit the same
-# training rows, and choose their settings on the same validation rows. For a hybrid we also count the
-# predictions that change when its readouts are held at their training mean.
+# `record` stores a model's prediction for every test row, since comparing two models needs to know *which*
+# rows each gets wrong.
 
 # %%
-import torch
-from tqdm import tqdm
-
-from qfusion.circuits import CircuitLayer, hold_circuits
-from qfusion.models.baselines import baseline_probabilities
 from qfusion.stats.scores import classification_scores
 
 pooled = {name: np.empty((len(table.cases), len(table.classes))) for name in chosen}
@@ -137,10 +131,21 @@ def record(name, fold, probabilities, **details):
     run.add_evaluation(name, fold=fold, scores=scores, details=details, **held_out)
 
 
+# %% [markdown]
+# All networks see the same folds and the same batches, and the parts that they share start from the same
+# weights. Each is tested at the epoch of its lowest validation loss. For a hybrid we also count the
+# predictions that change when its readouts are held at their training mean.
+
+# %%
+import torch
+from tqdm import tqdm
+
+from qfusion.circuits import CircuitLayer, hold_circuits
+
+fold_views = [Views(split.training.x) for split in splits]
 for fold, split in enumerate(tqdm(splits, unit="fold")):
-    views = Views(split.training.x)
     for name in arms:
-        net, training, validation, (inputs, _) = prepare(name, views, split)
+        net, training, validation, (inputs, _) = prepare(name, fold_views[fold], split)
         fit = train(net, training, validation, protocol, seed=seed, device=device, progress=False)
         probabilities = predict(fit.best, inputs)
         details = {"epoch": fit.best_epoch, "epochs_run": len(fit.history), "weights": count_weights(net)}
@@ -150,12 +155,20 @@ for fold, split in enumerate(tqdm(splits, unit="fold")):
         if hasattr(net, "gate"):
             details["gate"] = fit.best.gate.sigmoid().item()
         record(name, fold, probabilities, features=inputs.shape[1] - QUBITS, **details)
-    training, validation, (inputs, _) = ((views.standardised(cases.x), cases.y) for cases in split)
-    plain = [name for name in chosen if name not in arms]
-    for name, found in baseline_probabilities(
-        training, validation, inputs, names=plain, monitor="loss"
-    ).items():
-        record(name, fold, found)
+
+# %% [markdown]
+# Plain classifiers give those scores a scale. They fit the same training rows, and choose their settings on
+# the same validation rows.
+
+# %%
+from qfusion.models.baselines import baseline_probabilities
+
+plain = [name for name in chosen if name not in arms]
+for fold, split in enumerate(splits):
+    training, validation, (inputs, _) = ((fold_views[fold].standardised(cases.x), cases.y) for cases in split)
+    found = baseline_probabilities(training, validation, inputs, names=plain, monitor="loss")
+    for name, probabilities in found.items():
+        record(name, fold, probabilities)
 
 # %% [markdown]
 # These scores pool the folds' predictions. One seed cannot say whether a gap between two arms is real: the

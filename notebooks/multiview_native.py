@@ -35,30 +35,11 @@ import pandas as pd
 from qfusion.models.hardware import use_hardware
 from qfusion.models.streams import stream
 from qfusion.papers.multiview_fusion.datasets import VIEWS, load_multiview
-from qfusion.papers.multiview_fusion.evidence import TMC, Completion
-from qfusion.papers.multiview_fusion.native_views import NativeViews, ViewAttention, without_view
+from qfusion.papers.multiview_fusion.native_arms import ARMS
+from qfusion.papers.multiview_fusion.native_views import NativeViews, without_view
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
-# Each arm's network, its added view, and its ceiling in epochs.
-ARMS = {
-    "attention": {
-        "att_c": (ViewAttention, None, 240),
-        "att_cq": (ViewAttention, "q", 240),
-        "att_cqp": (ViewAttention, "qp", 240),
-        "att_cr": (ViewAttention, "r", 240),
-        "att_cs": (ViewAttention, "s", 240),
-        "tmc": (TMC, None, 3000),
-    },
-    "evidence": {
-        "tmc": (TMC, None, 12000),
-        "tmc_q": (TMC, "q", 12000),
-        "tmc_qp": (TMC, "qp", 12000),
-        "tmc_r": (TMC, "r", 12000),
-        "tcvc": (Completion, None, 1000),
-    },
-}
-RATES = {ViewAttention: 0.001, TMC: 0.1, Completion: 0.01}
 run = Run("multiview_native", choices={"dataset": tuple(VIEWS), "experiment": tuple(ARMS)})
 arms = {name: ARMS[experiment][name] for name in choose_arms(model, ARMS[experiment])}
 use_hardware(device=device, threads=threads)
@@ -86,14 +67,13 @@ from dataclasses import replace
 from qfusion.data.splits import grouped_cross_validation
 
 copies = np.unique(table.cases.x, axis=0, return_inverse=True)[1]
-shares = (
-    {"folds": 3, "validation_share": 0.2}
-    if experiment == "attention"
-    else {"folds": 5, "validation_share": 0.25}
-)
-splits = grouped_cross_validation(table.cases, copies, **shares, generator=stream(seed, "folds"))
-splits = splits if experiment == "attention" else splits[:1]
+draw = stream(seed, "folds")
+if experiment == "attention":
+    splits = grouped_cross_validation(table.cases, copies, folds=3, validation_share=0.2, generator=draw)
+else:
+    splits = grouped_cross_validation(table.cases, copies, folds=5, validation_share=0.25, generator=draw)[:1]
 
+# For half of the objects, the view that they lack. The others have −1.
 rng = stream(seed, "gaps")
 lacks = np.where(rng.permutation(len(copies)) % 2, rng.integers(len(widths), size=len(copies)), -1)
 learns_with_gaps = (dataset, experiment) == ("cub", "evidence")
@@ -122,18 +102,18 @@ show_circuit(native_circuit, np.zeros(NATIVE_QUBITS), np.zeros((1, NATIVE_QUBITS
 # others. It is our reading of that method, whose architecture we did not have.
 
 # %% tags=["fingerprint"]
+from qfusion.models.layers import count_weights
 from qfusion.models.training import Protocol, fingerprint, predict, train
-from qfusion.papers.multiview_fusion.arms import count_weights
 
 
 def untrained(name):
-    network, added, ceiling = arms[name]
-    net = network(widths, seed=seed, classes=len(table.classes), added=bool(added))
+    arm = arms[name]
+    net = arm.network(widths, seed=seed, classes=len(table.classes), added=arm.added_view is not None)
     protocol = Protocol(
-        epochs=min(ceiling, max_epochs),
+        epochs=min(arm.most_epochs, max_epochs),
         patience=patience,
         batch_size=256,
-        learning_rate=RATES[network],
+        learning_rate=arm.learning_rate,
         weight_decay=0.001,
     )
     return net, protocol
@@ -141,7 +121,7 @@ def untrained(name):
 
 def examples(name, views, cases):
     seen = observed.take(cases.ids)
-    return views(seen.x, arms[name][1]), seen.y
+    return views(seen.x, arms[name].added_view), seen.y
 
 
 views, sizes = NativeViews(observed.x[splits[0].training.ids], widths, seed=seed), {}
@@ -188,7 +168,7 @@ results = []
 
 def learn(name, split, views, final_views):
     net, protocol = untrained(name)
-    training, validation = (examples(name, views, cases) for cases in split[:2])
+    training, validation = (examples(name, views, cases) for cases in (split.training, split.validation))
     fit = train(net, training, validation, protocol, seed=seed, device=device, progress=False)
     details = {"epoch": fit.best_epoch, "epochs_run": len(fit.history), "weights": sizes[name]}
     if experiment == "attention":
@@ -218,11 +198,12 @@ for fold, split in enumerate(splits):
     if experiment == "evidence":
         final_views = NativeViews(observed.x[development(split).ids], widths, seed=seed)
     conditions = tests(final_views, split.test)
-    for name, (_, added, _) in tqdm(arms.items(), unit="arm"):
+    for name, arm in tqdm(arms.items(), unit="arm"):
         trained, details = learn(name, split, views, final_views)
         for condition, versions in conditions.items():
-            record(name, condition, fold, predict(trained, final_views(np.vstack(versions), added)), details)
-        if added == "q":
+            inputs = final_views(np.vstack(versions), arm.added_view)
+            record(name, condition, fold, predict(trained, inputs), details)
+        if arm.added_view == "q":
             # With no added view given, its standardised readouts stay at their training mean.
             record(name, "held_at_mean", fold, predict(trained, final_views(split.test.x, None)), details)
 

@@ -30,3 +30,14 @@ def test_label_zero_is_malignant(need_data):
 def test_other_sets_are_refused_with_the_valid_names(name):
     with pytest.raises(ValueError, match=r"single-label 2D.*breastmnist"):
         load_medmnist(name)
+
+
+def test_cross_validation_tests_every_image_once_and_parts_no_copies(need_data):
+    need_data("medmnist/breastmnist.npz")
+    folds = load_medmnist("breastmnist").folds_without_copies(5, generator=np.random.default_rng(0))
+    assert sorted(np.concatenate([fold.test.ids for fold in folds])) == list(range(780))
+    for fold in folds:
+        part = np.repeat(range(3), [len(cases) for cases in fold])
+        correlation = np.corrcoef(np.concatenate([cases.x for cases in fold]).reshape(780, -1))
+        assert correlation[part[:, None] != part].max() <= 0.95
+        assert abs(fold.test.y.mean() - 570 / 780) < 0.05

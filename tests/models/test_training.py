@@ -161,3 +161,15 @@ def test_auc_breaks_ties_in_accuracy():
     assert found.best_epoch == ranked.index[0]
     expected = roc_auc_score(validation[1], predict(found.best, validation[0])[:, 1])
     assert ranked.validation_auc.iloc[0] == pytest.approx(expected)
+
+
+def test_a_seeded_block_seeds_the_gpus_and_puts_them_back(monkeypatch):
+    states = {0: "first", 1: "second"}
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", states.get)
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, gpu: states.update({gpu: state}))
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda seed: states.update({0: seed, 1: seed}))
+    with seeded(3, "training"):
+        assert states == dict.fromkeys((0, 1), torch.initial_seed())
+    assert states == {0: "first", 1: "second"}

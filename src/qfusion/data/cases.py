@@ -9,9 +9,18 @@ from sklearn.model_selection import train_test_split
 
 @dataclass(frozen=True)
 class Cases:
-    """Inputs, integer labels, and ids that locate each case in the publisher's files.
+    """Labelled cases, such as images or the rows of a table.
 
-    `groups` numbers the patients, where they are known.
+    Attributes
+    ----------
+    x : ndarray of shape (cases, ...)
+        The inputs.
+    y : ndarray of shape (cases,)
+        Labels, numbered from 0.
+    ids : ndarray of shape (cases,)
+        Where to find each case in the publisher's files.
+    groups : ndarray of shape (cases,), optional
+        Equal for cases that belong together, such as one patient's images.
     """
 
     x: np.ndarray
@@ -22,7 +31,13 @@ class Cases:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+        """Inputs and labels, as `qfusion.models.training.train` takes them."""
+        return self.x, self.y
+
     def take(self, rows: np.ndarray) -> "Cases":
+        """The cases at these positions, or where this mask is true."""
         return Cases(
             self.x[rows], self.y[rows], self.ids[rows], None if self.groups is None else self.groups[rows]
         )

@@ -11,6 +11,7 @@ from qfusion.data.cases import Cases
 from qfusion.data.download import data_folder, fetch, reading
 from qfusion.data.scans import SIDE, Scans, read_grey
 from qfusion.data.splits import TEST, TRAINING
+from qfusion.errors import DataUnavailableError
 
 FULL, SUBSET = NAMES = ("fetal_planes", "fetal_planes_1561")
 ARCHIVE, TABLE = "FETAL_PLANES_ZENODO.zip", "FETAL_PLANES_DB_data.csv"
@@ -37,10 +38,13 @@ def load_fetal_planes(name: str) -> Scans:
         table = table.iloc[np.loadtxt(Path(__file__).with_name(f"{SUBSET}.txt"), dtype=int)]
     paths = [root / "Images" / f"{image}.png" for image in table.Image_name]
     if absent := [path.name for path in paths if not path.exists()]:
-        raise FileNotFoundError(
+        message = (
             f"{len(absent):,} of the {len(paths):,} images of {name} are absent, such as {absent[0]}. "
-            f"Download {URL} into {folder}." + f" The book's subset is dataset={SUBSET}." * (name == FULL)
+            f"Download {URL} into {folder}."
         )
+        if name == FULL:
+            message += f" The book's subset is dataset={SUBSET}."
+        raise DataUnavailableError(message)
     images = np.empty((len(paths), SIDE, SIDE), np.uint8)
     for row, path in enumerate(paths):
         with path.open("rb") as file:

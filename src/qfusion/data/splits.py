@@ -11,13 +11,31 @@ TRAINING, VALIDATION, TEST = range(3)
 
 
 class Fold(NamedTuple):
+    """The cases that fit a model, those that choose its checkpoint, and those that score it."""
+
     training: Cases
     validation: Cases
     test: Cases
 
 
 def cross_validation(cases: Cases, *, folds: int, validation_share: float, seed: int) -> list[Fold]:
-    """Stratified folds that test every case once, and take their validation cases from the other folds."""
+    """Stratified folds that test every case once, and take their validation cases from the other folds.
+
+    Parameters
+    ----------
+    cases : Cases
+    folds : int
+        How many folds, 2 or more.
+    validation_share : float
+        The share of a fold's other cases that validate.
+    seed : int
+        Draws the folds.
+
+    Returns
+    -------
+    list of Fold
+        Each unpacks to its training, validation and test cases.
+    """
     result = []
     for others, test in StratifiedKFold(folds, shuffle=True, random_state=seed).split(cases.x, cases.y):
         training, validation = train_test_split(
@@ -30,16 +48,29 @@ def cross_validation(cases: Cases, *, folds: int, validation_share: float, seed:
 def grouped_cross_validation(
     cases: Cases, groups: np.ndarray, *, folds: int, validation_share: float, generator: np.random.Generator
 ) -> list[Fold]:
-    """Like `cross_validation`, with every group whole in one of a fold's three parts."""
-    fold, result = deal_folds(cases.y, groups, folds=folds, generator=generator), []
+    """Like `cross_validation`, with every group whole in one of a fold's three parts.
+
+    Parameters
+    ----------
+    cases, folds, validation_share
+        As for `cross_validation`. The share is rounded to one over a whole number.
+    groups : ndarray of shape (cases,)
+        Equal for cases that must stay together.
+    generator : numpy.random.Generator
+        Draws the folds.
+
+    Returns
+    -------
+    list of Fold
+    """
+    fold_of_case = deal_folds(cases.y, groups, folds=folds, generator=generator)
+    result = []
     for number in range(folds):
-        others = np.flatnonzero(fold != number)
-        part = deal_folds(
+        test, others = np.flatnonzero(fold_of_case == number), np.flatnonzero(fold_of_case != number)
+        inner = deal_folds(
             cases.y[others], groups[others], folds=round(1 / validation_share), generator=generator
         )
-        result.append(
-            Fold(*map(cases.take, (others[part > 0], others[part == 0], np.flatnonzero(fold == number))))
-        )
+        result.append(Fold(cases.take(others[inner > 0]), cases.take(others[inner == 0]), cases.take(test)))
     return result
 
 

@@ -1,4 +1,4 @@
-"""The tables of Alavi et al. that are not bundled: Steel Plates, and parts of Covertype and Fashion-MNIST."""
+"""Public tables: the bundled ones, Steel Plates, and parts of Covertype and Fashion-MNIST."""
 
 import gzip
 import hashlib
@@ -11,6 +11,7 @@ import pandas as pd
 from qfusion.data import bundled
 from qfusion.data.cases import Cases, Table
 from qfusion.data.download import data_folder, fetch, fetch_members, reading
+from qfusion.errors import DataUnavailableError
 
 UCI = "https://archive.ics.uci.edu/static/public"
 FASHION = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com"
@@ -43,7 +44,7 @@ def _covertype_sample() -> Table:
     listed = [int(digest, 16) for digest in (files(__package__) / "covertype_sample.txt").read_text().split()]
     found, rows, _ = np.intersect1d(cases.ids, listed, return_indices=True)
     if len(found) < len(listed):
-        raise OSError(
+        raise DataUnavailableError(
             f"{path} holds only {len(found):,} of the study's {len(listed):,} rows. "
             "The data set `covertype` draws as many from the publisher's whole file."
         )
@@ -87,7 +88,18 @@ NAMES = (*bundled.NAMES, *_LOADERS)
 
 
 def load_table(name: str) -> Table:
-    """Any of `NAMES`, downloaded first if it is neither bundled nor in the data folder."""
+    """A public table, downloaded first if it is neither bundled nor in the data folder.
+
+    Parameters
+    ----------
+    name : str
+        One of `NAMES`. "wine", "wdbc", "digits" and "digits_900" need no download.
+
+    Returns
+    -------
+    Table
+        Its `cases` have inputs of shape (rows, features), in their own units.
+    """
     if name not in NAMES:
         raise ValueError(f"There is no table {name!r}. Choose from: {', '.join(NAMES)}")
     return _LOADERS[name]() if name in _LOADERS else bundled.load_bundled(name)

@@ -28,8 +28,23 @@ def baseline_probabilities(
 ) -> dict[str, np.ndarray]:
     """Each baseline's class probabilities for `inputs`. All are deterministic, and see flattened cases.
 
-    Like the networks, they fit the training cases and choose their penalty by validation accuracy, or by
-    Brier's loss. With `balanced`, the probabilities are those that equally common classes would give.
+    Parameters
+    ----------
+    training, validation : tuple of ndarray
+        Inputs of shape (cases, ...) and integer labels of shape (cases,). Like the networks, the baselines
+        fit the training cases and choose their settings on the validation cases.
+    inputs : ndarray of shape (cases, ...)
+        The cases to predict.
+    names : iterable of str
+        Any of "majority", "nearest_neighbour", "logistic", "svm" and "boosting".
+    monitor : {"accuracy", "loss"}
+        What chooses the settings. The loss is Brier's.
+    balanced : bool
+        Give the probabilities that equally common classes would give.
+
+    Returns
+    -------
+    dict of str to ndarray of shape (cases, classes)
     """
     x, y = _flat(training[0]), training[1]
     classes, counts = np.unique(y, return_counts=True)

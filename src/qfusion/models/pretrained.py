@@ -8,6 +8,8 @@ import timm
 from huggingface_hub import hf_hub_download
 from torch import nn
 
+from qfusion.errors import DataUnavailableError
+
 
 def pretrained(name: str) -> nn.Module:
     """A timm model that ends in its pooled features."""
@@ -26,7 +28,7 @@ def _weights(name: str) -> str:
     try:
         return hf_hub_download(f"timm/{name}", "model.safetensors", local_files_only=offline)
     except OSError as error:
-        raise OSError(
+        raise DataUnavailableError(
             f"The weights timm/{name} are not in Hugging Face's cache, and were not downloaded. "
             f"With a network, `hf download timm/{name}` fetches them."
         ) from error

@@ -13,13 +13,45 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
-    """How to train on cross-entropy.
+    """How to train a classifier on cross-entropy.
 
-    With `one_cycle`, `learning_rate` is the schedule's peak. `part_rates` gives some of the model's parts,
-    by attribute name, a rate of their own. The checkpoint is the first epoch with the best validation value
-    of `monitor`. The rates halve `halve_after` epochs after it, and training stops `patience` epochs after
-    it. A model with a method `objective(inputs, labels, epoch)`, which returns a loss and logits, is trained
-    on that loss instead.
+    A model with a method `objective(inputs, labels, epoch)`, which returns a loss and logits, is trained on
+    that loss instead.
+
+    Parameters
+    ----------
+    epochs : int
+        The most passes over the training cases.
+    batch_size : int
+        Cases in a step.
+    learning_rate : float
+        With `one_cycle`, the schedule's peak.
+    weight_decay : float
+        As the optimiser defines it.
+    patience : int
+        Training stops this many epochs after the checkpoint.
+    monitor : {"loss", "accuracy", "accuracy_then_auc"}
+        The checkpoint is the first epoch with the best validation value of this.
+    optimiser : {"adamw", "adagrad"}
+        AdamW with no weight decay is Adam.
+    part_rates : mapping of str to float
+        Learning rates for some of the model's parts, by attribute name.
+    one_cycle : bool
+        Raise the rate for 30% of the steps, and then lower it.
+    halve_after : int, optional
+        The rates halve whenever this many epochs pass with no new checkpoint.
+    label_smoothing : float
+        The share of each target that is spread over all classes.
+    class_weights : tuple of float, optional
+        Each class's weight in the loss.
+    balanced_sampling : bool
+        Draw cases with replacement, so that every class is as likely.
+    clip_norm : float or None
+        The largest norm of a step's gradient.
+    drop_last : bool
+        Leave out an epoch's last batch if it is not full.
+    augment : callable, optional
+        Takes a batch of training inputs and a generator, and returns what the model sees.
     """
 
     epochs: int

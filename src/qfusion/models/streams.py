@@ -12,6 +12,19 @@ from torch import Tensor, nn
 
 
 def stream(seed: int, purpose: str) -> np.random.Generator:
+    """A random generator that depends on a seed and a purpose, and on nothing else.
+
+    Parameters
+    ----------
+    seed : int
+        The run's seed, 0 or more.
+    purpose : str
+        What the numbers are for, such as "batch order". Different purposes give independent streams.
+
+    Returns
+    -------
+    numpy.random.Generator
+    """
     if seed < 0:
         raise ValueError(f"The seed must be 0 or more, not {seed}.")
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(purpose.encode())))
@@ -19,9 +32,23 @@ def stream(seed: int, purpose: str) -> np.random.Generator:
 
 @contextmanager
 def seeded(seed: int, purpose: str) -> Iterator[None]:
-    """Let torch's global generator follow one purpose's stream for the length of a block."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(stream(seed, purpose).integers(2**63)))
+    """Let torch's generators follow one purpose's stream for the length of a `with` block.
+
+    The generators of GPUs are seeded too, once CUDA is in use. All are put back afterwards.
+
+    Parameters
+    ----------
+    seed : int
+        The run's seed, 0 or more.
+    purpose : str
+        What the numbers are for, such as "classifier".
+    """
+    torch_seed = int(stream(seed, purpose).integers(2**63))
+    gpus = list(range(torch.cuda.device_count())) if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices=gpus, device_type="cuda"):
+        torch.default_generator.manual_seed(torch_seed)
+        if gpus:
+            torch.cuda.manual_seed_all(torch_seed)
         yield
 
 

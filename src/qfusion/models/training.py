@@ -25,10 +25,18 @@ Examples = tuple[np.ndarray, np.ndarray]  # inputs and integer labels
 
 @dataclass(frozen=True)
 class Fit:
-    """The checkpoint, the last weights, and a row of losses and accuracies for each epoch, counted from 1.
+    """What `train` returns.
 
-    Training figures are running means over the epoch's batches, with dropout and augmentation on. Each of
-    the protocol's `part_rates` that has weights to train also gets its mean gradient norm.
+    Attributes
+    ----------
+    best, last : torch.nn.Module
+        The model at its checkpoint, and after its last epoch.
+    best_epoch : int
+        The checkpoint's epoch, counted from 1.
+    history : pandas.DataFrame
+        A row of losses and accuracies for each epoch. The training ones are running means over the epoch's
+        batches, with dropout and augmentation on. Each of the protocol's `part_rates` that has weights to
+        train also gets its mean gradient norm.
     """
 
     best: nn.Module
@@ -58,7 +66,32 @@ def train(
 ) -> Fit:
     """Train a copy of `model`. Batch order and augmentation depend on the seed alone, never on the model.
 
-    `after_epoch` may look at the model as it learns; nothing that it returns reaches the training.
+    Parameters
+    ----------
+    model : torch.nn.Module
+        Maps inputs of shape (cases, ...) to logits of shape (cases, classes). It is left as it is.
+    training, validation : tuple of ndarray
+        Inputs of shape (cases, ...) and integer labels of shape (cases,). The validation cases choose the
+        checkpoint, and when to stop.
+    protocol : Protocol
+        The optimiser, the schedule and the stopping rule.
+    seed : int
+        Draws the batch order and the augmentation.
+    device : str
+        "cpu", or a CUDA device.
+    progress : bool
+        Show a progress bar.
+    after_epoch : callable, optional
+        Is shown the model after each epoch. Nothing that it returns reaches the training.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    FloatingPointError
+        If a loss or a gradient is not finite.
     """
     model = deepcopy(model).to(device)
     optimiser = protocol.make_optimiser(model)
@@ -69,32 +102,17 @@ def train(
     with seeded(seed, "training"), bar:
         for epoch in range(1, protocol.epochs + 1):
             model.train()
-            *figures, part_norms = zip(
-                *islice(steps, protocol.steps_per_epoch(len(training[1]))), strict=True
-            )
-            losses, _, correct, cases = np.array(figures)
-            logits, labels = _logits(model, validation[0]), torch.as_tensor(validation[1])
-            loss = protocol.loss(logits, labels).item()
-            if not math.isfinite(loss):
+            row = _training_scores(list(islice(steps, protocol.steps_per_epoch(len(training[1])))))
+            row |= _validation_scores(model, validation, protocol)
+            if not math.isfinite(loss := row["validation_loss"]):
                 raise FloatingPointError(f"The validation loss is {loss} after epoch {epoch}.")
-            accuracy = (logits.argmax(dim=1) == labels).sum().item() / len(labels)
-            rows.append(
-                {
-                    "epoch": epoch,
-                    "training_loss": losses @ cases / cases.sum(),
-                    "training_accuracy": correct.sum() / cases.sum(),
-                    "validation_loss": loss,
-                    "validation_accuracy": accuracy,
-                }
-                | {f"{part}_gradient": np.mean([each[part] for each in part_norms]) for part in part_norms[0]}
-            )
-            if protocol.monitor == "accuracy_then_auc":
-                rows[-1]["validation_auc"] = _auc(logits, labels)
+            rows.append({"epoch": epoch} | row)
             if after_epoch:
                 after_epoch(model)
-            bar.set_postfix(validation_accuracy=f"{accuracy:.3f}", refresh=False)
+            bar.set_postfix(validation_accuracy=f"{row['validation_accuracy']:.3f}", refresh=False)
             bar.update()
-            merit = (-loss if protocol.monitor == "loss" else accuracy, rows[-1].get("validation_auc", 0.0))
+            main_score = -loss if protocol.monitor == "loss" else row["validation_accuracy"]
+            merit = (main_score, row.get("validation_auc", 0.0))
             if merit > best_merit:
                 best_merit, best_epoch, best_weights = merit, epoch, deepcopy(model.state_dict())
             elif epoch - best_epoch >= protocol.patience:
@@ -109,7 +127,20 @@ def train(
 
 
 def predict(model: nn.Module, inputs: np.ndarray, *, dtype: torch.dtype | None = None) -> np.ndarray:
-    """Class probabilities, shaped (cases, classes)."""
+    """A model's class probabilities, with dropout off.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        Maps inputs to logits.
+    inputs : ndarray of shape (cases, ...)
+    dtype : torch.dtype, optional
+        The precision of the softmax. In single precision, confident predictions all round to 1.
+
+    Returns
+    -------
+    ndarray of shape (cases, classes)
+    """
     return _logits(model, inputs).softmax(dim=1, dtype=dtype).numpy()
 
 
@@ -122,7 +153,20 @@ def fingerprint(
     device: str = "cpu",
     steps: int = 4,
 ) -> dict[str, list[float]]:
-    """What `train` does in its first steps: cheap to replay, and moved by a changed gate, layer or rate."""
+    """What `train` does in its first steps: cheap to replay, and moved by a changed gate, layer or rate.
+
+    Parameters
+    ----------
+    model, training, protocol, seed, device
+        As for `train`.
+    steps : int
+        How many steps to take.
+
+    Returns
+    -------
+    dict of str to list of float
+        For each step, the loss, the gradient's norm and how far the weights have moved.
+    """
     copy = deepcopy(model).to(device).train()
     start = [weight.detach().clone() for weight in copy.parameters()]
     marks: dict[str, list[float]] = {"loss": [], "gradient_norm": [], "distance_moved": []}
@@ -175,18 +219,40 @@ def _steps(
             yield _Step(loss.item(), norm.item(), int((logits.argmax(dim=1) == y).sum()), len(y), norms)
 
 
+def _training_scores(steps: list[_Step]) -> dict[str, float]:
+    losses = np.array([step.loss for step in steps])
+    cases = np.array([step.cases for step in steps], dtype=float)
+    scores = {
+        "training_loss": losses @ cases / cases.sum(),
+        "training_accuracy": sum(step.correct for step in steps) / cases.sum(),
+    }
+    for part in steps[0].part_norms:
+        scores[f"{part}_gradient"] = np.mean([step.part_norms[part] for step in steps])
+    return scores
+
+
+def _validation_scores(model: nn.Module, validation: Examples, protocol: Protocol) -> dict[str, float]:
+    logits, labels = _logits(model, validation[0]), torch.as_tensor(validation[1])
+    scores = {
+        "validation_loss": protocol.loss(logits, labels).item(),
+        "validation_accuracy": (logits.argmax(dim=1) == labels).sum().item() / len(labels),
+    }
+    if protocol.monitor == "accuracy_then_auc" and logits.isfinite().all():
+        scores["validation_auc"] = _auc(logits, labels)
+    return scores
+
+
 def _gradient_norm(weights: list[nn.Parameter]) -> Tensor:
     return nn.utils.get_total_norm([weight.grad for weight in weights if weight.grad is not None])
 
 
 def _auc(logits: Tensor, labels: Tensor) -> float:
-    # Log odds, since probabilities round to 1 and would tie.
-    odds = [
-        logits[:, c] - logits[:, torch.arange(logits.shape[1]) != c].logsumexp(dim=1) for c in labels.unique()
-    ]
-    return float(
-        np.mean([roc_auc_score(labels == c, each) for c, each in zip(labels.unique(), odds, strict=True)])
-    )
+    areas = []
+    for label in labels.unique():
+        # Log odds, since probabilities round to 1 and would tie.
+        others = logits[:, torch.arange(logits.shape[1]) != label]
+        areas.append(roc_auc_score(labels == label, logits[:, label] - others.logsumexp(dim=1)))
+    return float(np.mean(areas))
 
 
 @torch.no_grad()

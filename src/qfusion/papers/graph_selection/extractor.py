@@ -75,15 +75,34 @@ class Extractor(nn.Module):
 def make_extractor(
     backbone: str, *, classes: int, seed: int, device: str = "cpu"
 ) -> tuple[Frozen, Extractor]:
+    """Cut a pretrained backbone into the part that stays frozen and the part that learns.
+
+    Parameters
+    ----------
+    backbone : str
+        A key of `BACKBONES`.
+    classes : int
+        The outputs of the head through which the features are trained.
+    seed : int
+        Draws the new layers' first weights.
+    device : str
+        Where both parts are put.
+
+    Returns
+    -------
+    frozen : Frozen
+        Maps grey images of shape (cases, 224, 224) to feature maps.
+    extractor : Extractor
+        Maps those to logits, or with `features` to an array of shape (cases, 784).
+    """
     net: Any = pretrained(BACKBONES[backbone].weights)
     net.to(memory_format=torch.channels_last)
-    names, layers = map(list, zip(*_layers(net), strict=True))
-    cut, settings = names.index(BACKBONES[backbone].first_trained), net.pretrained_cfg
+    named = dict(_layers(net))
+    layers, cut = list(named.values()), list(named).index(BACKBONES[backbone].first_trained)
     with seeded(seed, "extractor"):
         extractor = Extractor(layers[cut:], net.num_features, classes)
-    return Frozen(layers[:cut], settings["mean"], settings["std"]).eval().to(device), extractor.eval().to(
-        device
-    )
+    frozen = Frozen(layers[:cut], net.pretrained_cfg["mean"], net.pretrained_cfg["std"])
+    return frozen.eval().to(device), extractor.eval().to(device)
 
 
 @torch.no_grad()

@@ -6,6 +6,7 @@ from scipy.io import loadmat
 from qfusion.data.cases import Cases, Table
 from qfusion.data.download import data_folder, fetch_members, reading
 from qfusion.data.tabular import UCI
+from qfusion.errors import DataUnavailableError
 
 # Each view's name and width. A table's rows hold the views side by side, in this order.
 VIEWS = {
@@ -36,7 +37,7 @@ def _multiple_features() -> tuple[list[np.ndarray], np.ndarray]:
 def _cub() -> tuple[list[np.ndarray], np.ndarray]:
     path = data_folder() / _CUB_FILE
     if not path.exists():
-        raise FileNotFoundError(
+        raise DataUnavailableError(
             f"The CUB features state no licence, so they are not downloaded for you. Follow the data link at "
             f"https://github.com/hanmenghan/CPM_Nets and save the file as {path}"
         )

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.models.streams import seeded
-from qfusion.papers.multiview_fusion.native_views import ADDED_WIDTH, split_views
+from qfusion.papers.multiview_fusion.native_views import split_views, view_widths
 
 ANNEALING_EPOCHS = 50
 CODE_WIDTH = 64
@@ -45,7 +45,7 @@ class TMC(nn.Module):
         super().__init__()
         self.widths, self.added = widths, added
         with seeded(seed, "evidence"):
-            self.heads = nn.ModuleList(nn.Linear(n, classes) for n in [*widths, *[ADDED_WIDTH] * added])
+            self.heads = nn.ModuleList(nn.Linear(n, classes) for n in view_widths(widths, added))
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Logits whose softmax is α / Σα."""
@@ -87,13 +87,14 @@ class Completion(TMC):
     def evidence(self, inputs: Tensor) -> tuple[Tensor, Tensor | float]:
         views, present = split_views(inputs, self.widths, added=False)
         seen = present[..., None]
-        codes = (
-            torch.stack([encode(v).tanh() for encode, v in zip(self.encoders, views, strict=True)], 1) * seen
-        )
+        codes = _each_view(self.encoders, views) * seen
         others = seen.sum(dim=1, keepdim=True) - seen.int()
         context = ((codes.sum(dim=1, keepdim=True) - codes) / others.clamp(min=1)).unbind(dim=1)
-        guesses = torch.stack(
-            [guess(c).tanh() for guess, c in zip(self.guessers, context, strict=True)], dim=1
-        )
+        guesses = _each_view(self.guessers, context)
         errors = (guesses - codes.detach()).square().mean(dim=2, keepdim=True) * (seen & (others > 0))
         return self._read(torch.where(seen, codes, guesses).unbind(dim=1)), errors.sum(dim=1).mean()
+
+
+def _each_view(layers: nn.ModuleList, views: Sequence[Tensor]) -> Tensor:
+    """Each view through its own layer and a tanh, shaped (cases, views, width)."""
+    return torch.stack([layer(view).tanh() for layer, view in zip(layers, views, strict=True)], dim=1)

@@ -58,6 +58,6 @@ def _chances(
     scaler = StandardScaler()
     features, new = scaler.fit_transform(features), scaler.transform(new)
     model = LogisticRegression(warm_start=True, max_iter=1000)
-    for model.C in inverse_penalties:
-        model.fit(features, labels)
+    for inverse_penalty in inverse_penalties:
+        model.set_params(C=inverse_penalty).fit(features, labels)
         yield expit(new @ model.coef_[0] + model.intercept_)

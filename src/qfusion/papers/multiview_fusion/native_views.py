@@ -63,6 +63,11 @@ def without_view(rows: np.ndarray, widths: Sequence[int], view: int | np.ndarray
     return np.where(view_of_column == np.reshape(view, (-1, 1)), np.nan, rows)
 
 
+def view_widths(native: Sequence[int], added: bool) -> list[int]:
+    """The width of each view that a network reads."""
+    return [*native, ADDED_WIDTH] if added else list(native)
+
+
 def split_views(inputs: Tensor, widths: Sequence[int], *, added: bool) -> tuple[Sequence[Tensor], Tensor]:
     """The views in `NativeViews`' output, and a mask (cases, views) of those present."""
     *views, flags = inputs.split([*widths, ADDED_WIDTH, len(widths)], dim=1)
@@ -80,9 +85,7 @@ class ViewAttention(nn.Module):
             self.summary = nn.Parameter(0.02 * torch.randn(TOKEN_WIDTH))
             self.pool, self.head = AttentionPool(TOKEN_WIDTH), nn.Linear(TOKEN_WIDTH, classes)
             # The added view's comes last, so that the others match in every arm.
-            self.embeddings = nn.ModuleList(
-                nn.Linear(n, TOKEN_WIDTH) for n in [*widths, *[ADDED_WIDTH] * added]
-            )
+            self.embeddings = nn.ModuleList(nn.Linear(n, TOKEN_WIDTH) for n in view_widths(widths, added))
 
     def forward(self, inputs: Tensor) -> Tensor:
         views, present = split_views(inputs, self.widths, added=self.added)

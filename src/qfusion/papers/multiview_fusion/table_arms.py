@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.circuits import CircuitLayer, frozen, without_entanglers
-from qfusion.models.layers import SinesAndCosines
+from qfusion.models.layers import SinesAndCosines, count_weights
 from qfusion.models.streams import seeded
 from qfusion.papers.multiview_fusion.circuits import (
     QUBITS,
@@ -114,7 +114,3 @@ def make_network(experiment: str, name: str, *, seed: int, features: int, classe
     if arm.route == "mlp":
         return ConcatNet(None, **shape, width=wide)
     return ConcatNet(reader, **shape, width=wide, keeps=narrow)
-
-
-def count_weights(network: nn.Module) -> int:
-    return sum(weight.numel() for weight in network.parameters())

@@ -2,8 +2,9 @@ import pytest
 import torch
 from torch import nn
 
-from qfusion.papers.multiview_fusion.arms import ARMS, count_weights, make_network
+from qfusion.models.layers import count_weights
 from qfusion.papers.multiview_fusion.attention import AttentionPool
+from qfusion.papers.multiview_fusion.table_arms import ARMS, make_network
 
 VIEWS = torch.randn(5, 13 + 9, generator=torch.Generator().manual_seed(0))
 
