@@ -14,6 +14,9 @@
 # Sobrinho et al. (arXiv:2604.22903) train a classical network and a small circuit on breast images, each by
 # itself, and then fuse the two in three ways. This notebook does that from one seed, with our controls
 # beside their models, and writes a record. The book's chapter compares the records of many seeds.
+#
+# Here ResNet goes on learning inside a fusion, as the paper's abstract says. The notebook
+# `adaptive_fusion_as_coded` follows the authors' scripts instead.
 
 # %% tags=["parameters"]
 seed: int = 0
@@ -33,44 +36,12 @@ import numpy as np
 import pandas as pd
 
 from qfusion.models.hardware import use_hardware
-from qfusion.papers.adaptive_fusion.branches import CLASSICAL_FEATURES
-from qfusion.papers.adaptive_fusion.model import CIRCUITS, Alone, Fused, Pairing, fused_arms
 from qfusion.report.style import use_style
-from qfusion.runs import Run, choose_arms
+from qfusion.runs import Run
 
 run = Run("adaptive_fusion")
 use_hardware(device=device, threads=threads)
 use_style()
-
-# %% [markdown]
-# ## The arms
-#
-# A fused arm is named by its classical branch, its second branch and its fusion. The paper has a *headline*
-# for each data set, and that one is also run with each of our controls as its second branch. A folder of your
-# own gets the headline of INbreast. An arm that ends in `_longer` is a classical branch alone, trained for as
-# many more epochs as a fusion has. `model=headline` leaves out the fusions that no verdict needs.
-
-# %%
-headlines = {
-    "breastmnist": [Pairing("resnet", "fixed", "tshf")],
-    "bus_uclm": [Pairing("resnet", "trainable", "shf"), Pairing("shallow", "trainable", "shf")],
-}.get(dataset, [Pairing("resnet", "fixed", "shf")])
-offered = fused_arms(headlines)
-longer = {f"{name}_longer": name for name in CLASSICAL_FEATURES}
-plain = ["majority", "nearest_neighbour", "logistic", "svm"]
-chosen = choose_arms(model, ["headline", *CLASSICAL_FEATURES, *CIRCUITS, *longer, *offered, *plain])
-if "headline" in chosen:
-    chosen = [*chosen, *plain]
-    for arm in headlines:
-        chosen += [f"{arm.classical}_longer", *(each.name for each in (arm, *arm.controls))]
-
-fused = {name: arm for name, arm in offered.items() if name in chosen}
-longer = {name: branch for name, branch in longer.items() if name in chosen}
-branches = {*longer.values(), *({*CLASSICAL_FEATURES, *CIRCUITS} & {*chosen})}
-branches = sorted(branches.union(*(arm[:2] for arm in fused.values())))
-if restarts and (restarts < 0 or headlines[0].name not in fused):
-    raise ValueError(f"restarts must be 0, or more if the arms include {headlines[0].name}.")
-pd.DataFrame(fused.values(), index=list(fused))
 
 # %% [markdown]
 # ## The images
@@ -81,16 +52,15 @@ pd.DataFrame(fused.values(), index=list(fused))
 
 # %%
 from qfusion.data.medmnist import load_medmnist
-from qfusion.data.splits import Fold
 from qfusion.models.streams import stream
 from qfusion.papers.adaptive_fusion.bus_uclm import load_bus_uclm
 from qfusion.readers.own_scans import load_own_scans
 
 if dataset == "breastmnist":
     if folds != 1:
-        raise ValueError("BreastMNIST names no patients, so folds must be 1.")
+        raise ValueError("Here folds must be 1 for BreastMNIST. adaptive_fusion_as_coded cross-validates it.")
     data = load_medmnist(dataset)
-    splits = [Fold(data.training, data.validation, data.test)]
+    splits = [data.official_split]
 else:
     data = load_bus_uclm() if dataset == "bus_uclm" else load_own_scans(dataset)
     if folds == 1:  # Every seed has the same test patients.
@@ -114,73 +84,62 @@ from qfusion.report.figures import show_circuit
 show_circuit(patch_circuit, np.zeros(4), np.zeros(WEIGHT_SHAPE))
 
 # %% [markdown]
-# ## Three stages of training
+# ## The models
 #
-# All use Adam on flipped and rotated images, drawn so that both classes are as likely. The checkpoint is the
-# epoch with the best validation accuracy, and AUC breaks ties. In a fusion the branches learn at rates of
-# their own, and the projections and the head at the main one. The *fingerprint* keeps the first steps of each
-# model, here from untrained branches, so that a change of code shows in seconds.
+# A fused model is named by its classical branch, its second branch and its fusion. The fusion `shf` freezes
+# both branches, `dhf` trains them, and `tshf` also learns γ, the weight of the second branch. The model that
+# the paper reports is also run with each of our controls as its second branch: `conv` is a small convolution,
+# and `zero` is no branch at all. `model=headline` runs only that model and its controls.
+
+# %%
+from qfusion.papers.adaptive_fusion.arms import CIRCUITS, select_arms
+
+arms = select_arms(model, dataset)
+if restarts < 0 or (restarts and arms.reported.name not in arms.fused):
+    raise ValueError(f"restarts must be 0, or more if the arms include {arms.reported.name}.")
+pd.DataFrame(arms.fused.values(), index=list(arms.fused))
+
+# %% [markdown]
+# Training has two stages: each branch learns alone, and then a fusion starts from two trained branches. That
+# gives a fusion more epochs than its branches had, so the arms that end in `_longer` give a classical branch
+# as many. The *fingerprint* keeps the first steps of each model, so that a change of code shows in seconds.
 
 # %% tags=["fingerprint"]
-from qfusion.models.augmentation import Augmentation
 from qfusion.models.pretrained import weights_checksum
-from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.models.training import fingerprint, predict, train
 from qfusion.papers.adaptive_fusion.branches import RESNET_WEIGHTS
+from qfusion.papers.adaptive_fusion.model import Alone, Fused
+from qfusion.papers.adaptive_fusion.training import Stages
 
-
-def protocol(epochs, rate, **part_rates):
-    return Protocol(
-        epochs=epochs,
-        patience=epochs,
-        monitor="accuracy_then_auc",
-        batch_size=batch_size,
-        drop_last=True,
-        balanced_sampling=True,
-        augment=Augmentation(horizontal_flip=0.5, degrees=15),
-        learning_rate=rate,
-        part_rates=part_rates,
-        weight_decay=0,
-        clip_norm=None,
-    )
-
-
-alone = {
-    name: protocol(classical_epochs if name in CLASSICAL_FEATURES else circuit_epochs, 0.001)
-    for name in branches
-}
-further = protocol(fusion_epochs, 0.0001)
-own_rates = {"classical": 0.0001, "second": 0.01, "log_gamma": 0.01}
-fusing = {
-    fusion: protocol(fusion_epochs, rate, classical_projection=rate, second_projection=rate, **own_rates)
-    for fusion, rate in {"shf": 0.001, "dhf": 0.1, "tshf": 0.1}.items()
-}
-
-if "resnet" in branches:
+stages = Stages(classical_epochs, circuit_epochs, fusion_epochs, batch_size)
+untrained = {name: Alone(name, classes=len(data.classes), seed=seed) for name in arms.branches}
+if "resnet" in untrained:
     run.add_data(weights_checksum(RESNET_WEIGHTS))
-untrained = {name: Alone(name, classes=len(data.classes), seed=seed) for name in branches}
-starts = {name: (net, alone[name]) for name, net in untrained.items()}
-starts |= {name: (untrained[branch], further) for name, branch in longer.items()}
-for name, arm in fused.items():
-    starts[name] = (
-        Fused(untrained[arm.classical], untrained[arm.second], arm.fusion, seed=seed),
-        fusing[arm.fusion],
-    )
-first = splits[0].training
-for name, (net, how) in starts.items():
-    run.add_fingerprint(name, fingerprint(net, (first.x, first.y), how, seed=seed, device=device, steps=2))
+
+
+def first_stage():
+    for name, net in untrained.items():
+        yield name, net, stages.alone(name)
+
+
+def second_stage(branches):
+    for name, branch in arms.longer.items():
+        yield name, branches[branch], stages.longer()
+    for name, (classical, second, fusion) in arms.fused.items():
+        yield name, Fused(branches[classical], branches[second], fusion, seed=seed), stages.fusion(fusion)
+
+
+for name, net, protocol in [*first_stage(), *second_stage(untrained)]:
+    steps = fingerprint(net, splits[0].training.examples, protocol, seed=seed, device=device, steps=2)
+    run.add_fingerprint(name, steps)
 
 # %% [markdown]
 # ## Training and testing
 #
-# Each branch is trained once in each split, and every fusion starts from copies of those checkpoints. All
-# see the same batches, and the new layers of every fusion start from the same weights. Of a fusion we also
-# keep γ and each branch's gradient norm by epoch. A hybrid is tested once more with its circuit's
-# readouts held at their training mean.
+# `record` stores a model's prediction for every test image, since comparing two models needs to know *which*
+# images each gets wrong.
 
 # %%
-import torch
-
-from qfusion.circuits import hold_circuits
 from qfusion.stats.scores import classification_scores
 
 results = []
@@ -194,60 +153,85 @@ def record(name, fold, probabilities, condition="clean", **details):
     results.append({"arm": name, "condition": condition} | scores)
 
 
-def train_and_test(name, net, how, fold, condition="clean", fusion_seed=seed):
-    training, validation, (images, _) = ((cases.x, cases.y) for cases in splits[fold])
+# %% [markdown]
+# A model is tested at its *checkpoint*: the epoch with the best validation accuracy, where AUC breaks ties.
+# Of a fusion we also keep γ and each branch's gradient norm by epoch. A hybrid is tested once more with its
+# circuit's readouts held at their training mean, which shows whether it relies on them.
+
+# %%
+import torch
+
+from qfusion.circuits import hold_circuits
+
+
+def train_and_test(name, net, protocol, fold, condition="clean", fusion_seed=seed):
+    training, validation, test = splits[fold]
     gammas = []
-    watch = (lambda learner: gammas.append(learner.gamma)) if name in fused else None
-    fit = train(
-        net, training, validation, how, seed=fusion_seed, device=device, progress=False, after_epoch=watch
-    )
+
+    def note_gamma(learner):
+        if name in arms.fused:
+            gammas.append(learner.gamma)
+
+    options = {"seed": fusion_seed, "device": device, "progress": False, "after_epoch": note_gamma}
+    fit = train(net, training.examples, validation.examples, protocol, **options)
     details = {"epoch": fit.best_epoch, **fit.history.loc[fit.best_epoch]}
     curves = fit.history.filter(regex="_gradient|validation_accuracy")
-    if name in fused:
+    if name in arms.fused:
         details["gamma"], curves = fit.best.gamma, curves.assign(gamma=gammas)
     if folds == 1 and condition in ("clean", "frozen_0"):
         for measure, curve in curves.items():
             run.add_array(f"{name}/{condition}/{measure}", curve.to_numpy(np.float32))
-    if condition == "clean" and name in fused and fused[name].second in CIRCUITS:
+
+    if condition == "clean" and name in arms.fused and arms.fused[name].second in CIRCUITS:
         details |= {f"angle_{n}": angle for n, angle in enumerate(fit.best.second.layer.weights.tolist())}
-        held = hold_circuits(fit.best, torch.as_tensor(training[0], device=device))
-        record(name, fold, predict(held, images, dtype=torch.float64), "held")
+        held = hold_circuits(fit.best, torch.as_tensor(training.x, device=device))
+        record(name, fold, predict(held, test.x, dtype=torch.float64), "held")
     # In single precision, confident predictions would all round to 1, and tie in the AUC.
-    record(name, fold, predict(fit.best, images, dtype=torch.float64), condition, **details)
+    record(name, fold, predict(fit.best, test.x, dtype=torch.float64), condition, **details)
     return fit.best
 
 
 # %% [markdown]
-# The authors' code starts all five of its fusion seeds from one checkpoint for each branch, and its ResNet
-# gets no gradient during fusion. `restarts` repeats the headline in that way: from this run's branches with
-# other fusion seeds, once with ResNet learning and once with its weights frozen.
+# Each branch is trained once in each split, and every fusion starts from copies of those checkpoints. All
+# see the same batches, and the new layers of every fusion start from the same weights.
 
 # %%
 from tqdm import tqdm
 
+trained = [{} for _ in splits]
+for fold, branches in enumerate(trained):
+    for name, net, protocol in tqdm(first_stage(), total=len(arms.branches)):
+        branches[name] = train_and_test(name, net, protocol, fold)
+    for name, net, protocol in tqdm(second_stage(branches), total=len(arms.longer) + len(arms.fused)):
+        train_and_test(name, net, protocol, fold)
+
+# %% [markdown]
+# How much of the spread between seeds comes from the fusion, and how much from the branches? `restarts`
+# repeats the reported model from this run's branches with other fusion seeds, once with ResNet learning and
+# once with its weights frozen.
+
+# %%
+if restarts:
+    name, (classical, second, fusion) = arms.reported.name, arms.reported
+    for fold, branches in enumerate(trained):
+        for restart in range(restarts + 1):
+            fusion_seed = int(stream(seed, f"restart {restart}").integers(2**31)) if restart else seed
+            net = Fused(branches[classical], branches[second], fusion, seed=fusion_seed)
+            if restart:  # The first was trained above.
+                train_and_test(name, net, stages.fusion(fusion), fold, f"restart_{restart}", fusion_seed)
+            if fusion != "shf":  # which is frozen already
+                net.classical.requires_grad_(False)
+                train_and_test(name, net, stages.fusion(fusion), fold, f"frozen_{restart}", fusion_seed)
+
+# %% [markdown]
+# Plain classifiers on the raw pixels give the networks' scores a scale.
+
+# %%
 from qfusion.models.baselines import baseline_probabilities
 
-for fold, split in enumerate(splits):
-    trained = {name: train_and_test(name, untrained[name], alone[name], fold) for name in tqdm(branches)}
-    for name, branch in longer.items():
-        train_and_test(name, trained[branch], further, fold)
-    for name, arm in tqdm(fused.items()):
-        net = Fused(trained[arm.classical], trained[arm.second], arm.fusion, seed=seed)
-        train_and_test(name, net, fusing[arm.fusion], fold)
-
-    arm = headlines[0]
-    for restart in range(restarts + 1 if restarts else 0):
-        other = int(stream(seed, f"restart {restart}").integers(2**31)) if restart else seed
-        net = Fused(trained[arm.classical], trained[arm.second], arm.fusion, seed=other)
-        if restart:
-            train_and_test(arm.name, net, fusing[arm.fusion], fold, f"restart_{restart}", other)
-        if arm.fusion != "shf":  # which is frozen already
-            net.classical.requires_grad_(False)
-            train_and_test(arm.name, net, fusing[arm.fusion], fold, f"frozen_{restart}", other)
-
-    training, validation, (images, _) = ((cases.x, cases.y) for cases in split)
-    names = [name for name in plain if name in chosen]
-    for name, probabilities in baseline_probabilities(training, validation, images, names=names).items():
+for fold, (training, validation, test) in enumerate(splits):
+    plain = baseline_probabilities(training.examples, validation.examples, test.x, names=arms.baselines)
+    for name, probabilities in plain.items():
         record(name, fold, probabilities)
 
 # %% [markdown]

@@ -18,8 +18,9 @@
 # %% tags=["parameters"]
 seed: int = 0
 dataset: str = "breastmnist"  # any single-label 2D MedMNIST set
-model: str = "hybrid"  # hybrid, twin, no_circuit, no_entanglers, frozen, amplitude_only or angle_only
+model: str = "hybrid"  # or twin, scaled_twin, no_circuit, no_entanglers, frozen, amplitude_only, angle_only
 augment: bool = False  # the augmentation of the author's script, which the paper does not mention
+folds: int = 1  # 1 is the official split, and more cross-validate on all the images
 epochs: int = 80
 patience: int = 25
 batch_size: int = 16
@@ -48,18 +49,24 @@ use_style()
 #
 # MedMNIST (Yang et al. 2023) fixes which images train, validate and test. BreastMNIST is its 28-pixel
 # version of the scans of Al-Dhabyani et al. (2020). Mind the labels there: **0 is malignant**, and 1 is
-# normal or benign.
+# normal or benign. With several `folds`, we follow the first fold, and come back to the others after testing.
 
 # %%
+from qfusion.models.streams import stream
+
 data = load_medmnist(dataset)
 run.add_data(data.checksum)
-splits = {"training": data.training, "validation": data.validation, "test": data.test}
-pd.DataFrame({name: np.bincount(cases.y) for name, cases in splits.items()}, index=data.classes)
+if folds == 1:
+    splits = [data.official_split]
+else:
+    splits = data.folds_without_copies(folds, generator=stream(seed, "split"))
+training, validation, test = splits[0]
+pd.DataFrame({part: np.bincount(cases.y) for part, cases in splits[0]._asdict().items()}, index=data.classes)
 
 # %% caption="The first training images of each class."
 from qfusion.report.figures import show_images
 
-examples = np.stack([data.training.x[data.training.y == label][:6] for label in range(len(data.classes))])
+examples = np.stack([training.x[training.y == label][:6] for label in range(len(data.classes))])
 run.add_array("examples", examples)
 show_images(examples, data.classes)
 
@@ -91,10 +98,10 @@ show_circuit(angle_circuit, np.ones(4), np.zeros(WEIGHT_SHAPE))
 # with a ReLU replaces each circuit. The table counts the weights of each part.
 
 # %%
-net = MultiCircuitNet(model, seed=seed, channels=data.training.x.shape[1], classes=len(data.classes))
-pd.DataFrame(
-    {name: [sum(w.numel() for w in part.parameters())] for name, part in net.named_children()}, ["weights"]
-)
+from qfusion.models.layers import count_weights
+
+net = MultiCircuitNet(model, seed=seed, channels=training.x.shape[1], classes=len(data.classes))
+pd.DataFrame({name: count_weights(part) for name, part in net.named_children()}, index=["weights"])
 
 # %% [markdown]
 # ## Training
@@ -123,8 +130,7 @@ protocol = Protocol(
     clip_norm=1.0,
     augment=script_augmentation if augment else None,
 )
-training, validation = (data.training.x, data.training.y), (data.validation.x, data.validation.y)
-run.add_fingerprint(model, fingerprint(net, training, protocol, seed=seed, device=device))
+run.add_fingerprint(model, fingerprint(net, training.examples, protocol, seed=seed, device=device))
 
 # %% [markdown]
 # The paper's Figure 5 shows test accuracy for its two models, so for those we note it after every epoch. It
@@ -136,10 +142,11 @@ test_curve = []
 
 def note_test_accuracy(learner):
     if model in ("hybrid", "twin"):
-        test_curve.append((predict(learner, data.test.x).argmax(axis=1) == data.test.y).mean())
+        test_curve.append((predict(learner, test.x).argmax(axis=1) == test.y).mean())
 
 
-fit = train(net, training, validation, protocol, seed=seed, device=device, after_epoch=note_test_accuracy)
+options = {"seed": seed, "device": device}
+fit = train(net, training.examples, validation.examples, protocol, after_epoch=note_test_accuracy, **options)
 run.add_array("test_accuracy", np.array(test_curve))
 for name, curve in fit.history.items():
     run.add_array(name, curve.to_numpy())
@@ -163,24 +170,29 @@ show_learning_curves(fit.history, fit.best_epoch)
 from qfusion.stats.scores import classification_scores
 
 
-def record(probabilities, *, condition="best", name=model, details=None):
-    """Store predictions for the test images, and return their main scores."""
-    scores = classification_scores(data.test.y, probabilities)
-    held_out = {"cases": data.test.ids, "labels": data.test.y, "probabilities": probabilities}
-    run.add_evaluation(name, condition=condition, scores=scores, details=details, **held_out)
+def record(probabilities, *, condition="best", name=model, fold=0, details=None):
+    """Store predictions for a fold's test images, and return their main scores."""
+    cases = splits[fold].test
+    scores = classification_scores(cases.y, probabilities)
+    held_out = {"cases": cases.ids, "labels": cases.y, "groups": cases.groups, "probabilities": probabilities}
+    where = {"condition": condition, "fold": None if folds == 1 else fold}
+    run.add_evaluation(name, scores=scores, details=details, **where, **held_out)
     return {key: scores[key] for key in ("accuracy", "balanced_accuracy", "auc")}
 
 
-def figures_at(epoch):
-    return {"epoch": epoch, **fit.history.loc[epoch]}
+def test_both(fit, fold):
+    scores = {}
+    for condition, weights, epoch in (
+        ("best", fit.best, fit.best_epoch),
+        ("last", fit.last, len(fit.history)),
+    ):
+        probabilities = predict(weights, splits[fold].test.x)
+        details = {"epoch": epoch, **fit.history.loc[epoch]}
+        scores[condition] = record(probabilities, condition=condition, fold=fold, details=details)
+    return pd.DataFrame(scores).T.round(3)
 
 
-best, last = predict(fit.best, data.test.x), predict(fit.last, data.test.x)
-scores = {
-    "best": record(best, details=figures_at(fit.best_epoch)),
-    "last": record(last, condition="last", details=figures_at(len(fit.history))),
-}
-pd.DataFrame(scores).T.round(3)
+test_both(fit, fold=0)
 
 # %% [markdown]
 # Accuracy hides which class pays for the errors. The checkpoint's confusion matrix shows it.
@@ -190,24 +202,36 @@ from sklearn.metrics import confusion_matrix
 
 from qfusion.report.figures import show_confusion
 
-show_confusion({model: confusion_matrix(data.test.y, best.argmax(axis=1))}, data.classes)
+best = predict(fit.best, test.x)
+show_confusion({model: confusion_matrix(test.y, best.argmax(axis=1))}, data.classes)
+
+# %% [markdown]
+# One test set of 156 images can't show a gain of a point or two. Cross-validation tests every image once, by
+# training the same untrained network again for each further fold.
+
+# %%
+for fold, split in enumerate(splits[1:], start=1):
+    display(
+        test_both(train(net, split.training.examples, split.validation.examples, protocol, **options), fold)
+    )
 
 # %% [markdown]
 # ## Does the trained hybrid use its circuits?
 #
-# The rest of the notebook runs for the hybrid alone. First we disturb its circuits and count the
-# predictions that change. Holding the readouts at their training mean removes all that they say about an
-# image. Finite shots and noise are what a real device would add.
+# The rest of the notebook runs only for the hybrid, on the official split. First we disturb its circuits and
+# count the predictions that change. Holding the readouts at their training mean removes all that they say
+# about an image. Finite shots and noise are what a real device would add.
 
 # %%
 from functools import partial
 
 from qfusion.circuits import hold_circuits, replace_circuits, with_noise, with_shots
 
+looks_inside = model == "hybrid" and folds == 1
 # All of BreastMNIST's training images. The cap keeps the cells below quick on the largest sets.
-reference = data.training.at_most(5000)
+reference = training.at_most(5000)
 
-if model == "hybrid":
+if looks_inside:
     disturbed = {"held_at_mean": hold_circuits(fit.best, torch.as_tensor(reference.x, device=device))}
     for shots in (100, 1000, 10000):
         disturbed[f"shots_{shots}"] = replace_circuits(fit.best, partial(with_shots, shots=shots, seed=seed))
@@ -216,7 +240,7 @@ if model == "hybrid":
         disturbed[f"noise_{level}"] = replace_circuits(fit.best, noise)
     rows = {}
     for condition, variant in disturbed.items():
-        probabilities = predict(variant, data.test.x)
+        probabilities = predict(variant, test.x)
         changed = {"predictions_changed": int((probabilities.argmax(axis=1) != best.argmax(axis=1)).sum())}
         rows[condition] = record(probabilities, condition=condition, details=changed) | changed
     display(pd.DataFrame.from_dict(rows, orient="index").round(3))
@@ -232,8 +256,8 @@ from itertools import combinations
 
 from qfusion.circuits import circuit_inputs, concurrence, entanglement_entropy, without_entanglers
 
-if model == "hybrid":
-    inputs = circuit_inputs(fit.best, torch.as_tensor(data.test.x, device=device))
+if looks_inside:
+    inputs = circuit_inputs(fit.best, torch.as_tensor(test.x, device=device))
     rows = {}
     for name, layer in fit.best.circuits.items():
         x = inputs[f"circuits.{name}"]
@@ -259,8 +283,8 @@ if model == "hybrid":
 # %%
 from qfusion.models.baselines import baseline_probabilities
 
-if model == "hybrid":
-    plain = baseline_probabilities((reference.x, reference.y), validation, data.test.x)
+if looks_inside:
+    plain = baseline_probabilities(reference.examples, validation.examples, test.x)
     display(pd.DataFrame({name: record(plain[name], name=name) for name in plain}).T.round(3))
 
 # %% [markdown]
@@ -271,17 +295,17 @@ if model == "hybrid":
 # %% caption="Test images above the training images that they resemble most."
 from qfusion.data.leakage import nearest_training_cases
 
-if model == "hybrid":
-    nearest = nearest_training_cases(data.training.x, data.test.x)
+if looks_inside:
+    nearest = nearest_training_cases(training.x, test.x)
     closest = np.argsort(-nearest.similarity, kind="stable")[:6]
-    pairs = np.stack([data.test.x[closest], data.training.x[nearest.index[closest]]])
+    pairs = np.stack([test.x[closest], training.x[nearest.index[closest]]])
     run.add_array("nearest_similarity", nearest.similarity)
-    run.add_array("nearest_label", data.training.y[nearest.index])
-    in_validation = nearest_training_cases(data.validation.x, data.test.x)
+    run.add_array("nearest_label", training.y[nearest.index])
+    in_validation = nearest_training_cases(validation.x, test.x)
     run.add_array("nearest_validation_similarity", in_validation.similarity)
     run.add_array("closest_cases", closest)
     run.add_array("closest_pairs", pairs)
-    print(f"{nearest.is_near_duplicate.sum()} of {len(data.test)} test images have a near copy in training.")
+    print(f"{nearest.is_near_duplicate.sum()} of {len(test)} test images have a near copy in training.")
     show_images(pairs, ["test", "nearest in training"])
 
 # %% [markdown]

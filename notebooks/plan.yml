@@ -18,6 +18,17 @@ multicircuit_fusion:
   explaining: [no_entanglers, frozen, amplitude_only, angle_only, majority, nearest_neighbour, logistic, svm]
   summary:
     - {name: BreastMNIST, hybrids: [hybrid], where: {condition: best}}
+  defaults:
+    dataset: breastmnist
+    model: hybrid
+    augment: false
+    folds: 1
+    epochs: 80
+    patience: 25
+    batch_size: 16
+    learning_rate: 0.002
+    device: cpu
+    threads: 1
   runs:
     - seeds: 0-19
       parameters:
@@ -36,6 +47,23 @@ multicircuit_fusion:
       runs:
         - seeds: 0-19
           parameters: {model: [hybrid, twin], augment: true, patience: 80}
+    # The circuits scale their own inputs, by pi or to unit length, and their readouts lie in [-1, 1]. The
+    # paper's twin has none of that. This stand-in has it all, and is set against the first plan's hybrid of the
+    # same seeds. It shows whether the twin was handicapped, and decides no verdict.
+    scaled_twin:
+      pending: true
+      runs:
+        - seeds: 0-9
+          parameters: {model: scaled_twin, augment: true}
+    # All 780 images, in five folds that each seed draws anew. Images linked by pixel correlations above 0.95
+    # stay in one fold and count as one unit; that threshold came from looking at pairs of images, and not at
+    # scores. Once finished, these runs give the verdict on the circuit, from the best checkpoints, with the
+    # metric, margin and deciding controls above. The official split still judges the published figures.
+    cross_validation:
+      pending: true
+      runs:
+        - seeds: 0-9
+          parameters: {model: [hybrid, twin, no_circuit], augment: true, patience: 80, folds: 5}
 
 multiview_synthetic:
   # Each seed draws new data and new circuits, and is one repetition of all three tables.
@@ -66,6 +94,10 @@ multiview_synthetic:
   small_test: {cases: 156, metric: accuracy, margin: 0.02}
   summary:
     - {name: constructed target, constructed: true, hybrids: [c_q], where: {condition: fixed w=0.5}, metric: brier, deciding: [c_rp, c]}
+  defaults:
+    dataset: all
+    model: all
+    fixed_data_seed: 1000
   runs:
     - seeds: 0-19
       parameters: {dataset: all}
@@ -110,6 +142,18 @@ multiview_benchmarks:
     - {name: Steel Plates, hybrids: *routes, where: {experiment: stages, dataset: steel}}
     - {name: Covertype (subset), hybrids: *routes, where: {experiment: stages, dataset: covertype_sample}}
     - {name: Fashion-MNIST (subset), hybrids: *routes, where: {experiment: stages, dataset: fashion_3000}}
+  defaults:
+    dataset: wdbc
+    experiment: matched
+    model: all
+    folds: 3
+    validation_share: 0.2
+    epochs: 240
+    patience: 20
+    batch_size: 32
+    learning_rate: 0.001
+    device: cpu
+    threads: 1
   runs:
     - seeds: 0-9
       parameters: {dataset: [wine, wdbc, digits_900]}
@@ -117,6 +161,18 @@ multiview_benchmarks:
       parameters: {experiment: stages, folds: 5, epochs: 30, dataset: [wine, wdbc, steel]}
     - seeds: 0-4
       parameters: {experiment: stages, folds: 5, epochs: 30, batch_size: 64, dataset: [covertype_sample, fashion_3000]}
+  follow_ups:
+    # Table 7 gives no batch size. Its six models are run again at half and at four times ours, and set beside
+    # the same seeds above. This shows how far that one choice moves the table. It judges no claim.
+    batch_size:
+      pending: true
+      runs:
+        - seeds: 0-2
+          parameters: &table_7
+            {experiment: stages, folds: 5, epochs: 30, model: classical+quantum+early+latent+attention+late,
+             dataset: [wine, wdbc, steel], batch_size: [16, 128]}
+        - seeds: 0-2
+          parameters: {<<: *table_7, dataset: [covertype_sample, fashion_3000], batch_size: [32, 256]}
 
 multiview_native:
   metric: brier
@@ -145,6 +201,15 @@ multiview_native:
     - {name: Multiple Features, hybrids: [tmc_q], where: {experiment: evidence, dataset: mfeat}}
     - {name: CUB, hybrids: [att_cq], where: {experiment: attention, dataset: cub}}
     - {name: CUB, hybrids: [tmc_q], where: {experiment: evidence, dataset: cub}}
+  defaults:
+    dataset: mfeat
+    experiment: attention
+    model: all
+    noise: 1.0
+    patience: 50
+    max_epochs: 12000
+    device: cpu
+    threads: 1
   runs:
     - seeds: 0-4
       parameters:
@@ -154,11 +219,12 @@ multiview_native:
 adaptive_fusion:
   metric: accuracy
   margin: 0.02
-  # Open points. We had the abstract and the authors' repository, whose settings we follow. ResNet's weights
-  # learn in DHF and TSHF. DHF's head has TSHF's rate, and the projections have the head's. SHF freezes both
-  # branches' weights, and not their batch norm. An epoch drops its last, partial batch. The BUS-UCLM headline
-  # names no backbone: ResNet-18 is the primary, and the shallow CNN is judged beside it. One seventh of the
-  # other patients validate, and each seed draws its own.
+  # Open points. We had the abstract and the authors' repository. These runs follow the abstract where the two
+  # differ, and adaptive_fusion_as_coded follows the scripts. ResNet's weights learn in DHF and TSHF. DHF's head
+  # has TSHF's rate, and the projections have the head's. SHF freezes both branches' weights, and not their batch
+  # norm. An epoch drops its last, partial batch. The BUS-UCLM headline names no backbone: ResNet-18 is the
+  # primary, and the shallow CNN is judged beside it. One seventh of the other patients validate, and each seed
+  # draws its own.
   # BreastMNIST's verdict uses its official test images. BUS-UCLM's uses five folds by patient, drawn anew for
   # each seed, with patients as the unit; the authors' 26 test images judge their figures and no verdict.
   deciding:  # a 2 x 2 convolution in the circuit's place, then zeros there
@@ -178,6 +244,17 @@ adaptive_fusion:
   summary:
     - {name: BreastMNIST, hybrids: [resnet_fixed_tshf], where: {dataset: breastmnist}}
     - {name: "BUS-UCLM, by patient", hybrids: [resnet_trainable_shf, shallow_trainable_shf], where: {dataset: bus_uclm, folds: 5}}
+  defaults:
+    dataset: breastmnist
+    model: all
+    folds: 1
+    restarts: 0
+    classical_epochs: 100
+    circuit_epochs: 10
+    fusion_epochs: 10
+    batch_size: 16
+    device: cpu
+    threads: 1
   runs:
     - seeds: 0-4
       parameters: {dataset: [breastmnist, bus_uclm], restarts: 4}
@@ -187,6 +264,45 @@ adaptive_fusion:
       parameters: {dataset: bus_uclm, folds: 5, model: headline+resnet_trainable_dhf+resnet_trainable_tshf}
     - seeds: 5-9
       parameters: {dataset: bus_uclm, folds: 5, model: headline}
+
+adaptive_fusion_as_coded:
+  metric: accuracy
+  margin: 0.02
+  # From the authors' scripts at commit a1201686. ResNet's weights are frozen in every fusion, and its batch norm
+  # is not. The shallow CNN and its circuit learn in SHF. An epoch keeps its last batch, unless that is one
+  # image. On BUS-UCLM, their six patients validate, images are turned before they are shrunk, branches'
+  # checkpoints go by F1 and fusions' by accuracy. We turn copies of 316 x 224 pixels, and they the originals.
+  defaults:
+    dataset: all
+    model: all
+    folds: 1
+    fusions: 5
+    classical_epochs: 100
+    circuit_epochs: 10
+    fusion_epochs: 10
+    batch_size: 16
+    device: cpu
+    threads: 1
+  runs: []
+  follow_ups:
+    # One run is one published experiment: one trained pair of branches, and the mean of five fusions from it.
+    # A fused model's published figure is judged by the prediction interval for one such run. ResNet alone is
+    # judged as a mean of five runs, and the published gain on it is shown and not judged.
+    # BUS-UCLM's figures are judged on ResNet-18 from the branches that F1 picks. The shallow CNN, the other
+    # rules and the start from BreastMNIST are all shown beside that, and none replaces it for being nearer.
+    # The controls are compared with the first fusion. Neither test set is large enough for a verdict.
+    authors_protocol:
+      pending: true
+      runs:
+        - seeds: 0-9
+    # All 780 BreastMNIST images, in the folds of multi-circuit fusion. Once finished, these runs give the verdict
+    # on the circuit, with ResNet frozen as in the scripts. The end-to-end fusions are shown beside it.
+    cross_validation:
+      pending: true
+      deciding: [resnet_fixed_conv_tshf, resnet_zero_tshf]
+      runs:
+        - seeds: 0-9
+          parameters: {dataset: breastmnist, folds: 5, fusions: 1}
 
 graph_selection:
   # A partial replication: 1,561 of the 12,400 images, and four of the six planes.
@@ -213,6 +329,25 @@ graph_selection:
   summary:
     - {name: fetal planes (partial), hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=500}}
     - {name: fetal planes (partial), hybrids: [dg_qfs], where: {split: patient, backbone: mobilenet_v2, condition: k=500}}
+  defaults:
+    dataset: fetal_planes
+    split: image
+    backbone: mobilenet_v2
+    model: all
+    k: 500
+    epochs: 15
+    blur_below: 0.0
+    threshold: 0.3
+    beta: 0.5
+    cycles: 5
+    update: add
+    measure: entropy
+    layout: alternating
+    angle_range: 0.3
+    qaoa_block: 10
+    sensitivity: false
+    device: cpu
+    threads: 1
   runs:
     - seeds: 0-2
       parameters: {dataset: fetal_planes_1561, sensitivity: true}

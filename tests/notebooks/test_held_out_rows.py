@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qfusion.data import fetal_planes, tabular
+from qfusion.data import fetal_planes, medmnist, tabular
 from qfusion.data.cases import Cases, Table
+from qfusion.data.medmnist import ImageSet
 from qfusion.data.scans import Scans
-from qfusion.data.splits import TEST, TRAINING
+from qfusion.data.splits import TEST, TRAINING, Fold
 from qfusion.papers.adaptive_fusion import bus_uclm
 from qfusion.papers.multiview_fusion import datasets
 from qfusion.report import figures, style
@@ -117,3 +118,29 @@ def test_no_arm_learns_from_test_images(
     for a, b in zip(before, evaluations(wrecked), strict=True):
         np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
         assert not np.array_equal(a.probabilities, b.probabilities), a.model
+
+
+def test_the_authors_protocol_learns_from_no_test_image(run_notebook, random_backbones, monkeypatch):
+    rng = np.random.default_rng(0)
+
+    def cases(count, shape=(1, 28, 28), dtype=np.float32):
+        return Cases(
+            rng.uniform(0, 200, (count, *shape)).astype(dtype), np.arange(count) % 2, np.arange(count)
+        )
+
+    small, large, validation, test = cases(6), cases(6, (56, 80), np.uint8), cases(6), cases(4)
+    monkeypatch.setattr(bus_uclm, "load_bus_uclm", lambda: Scans(small, ("a", "b"), None))
+
+    def evaluations(test):
+        monkeypatch.setattr(
+            medmnist, "load_medmnist", lambda _: ImageSet(small, validation, test, ("a", "b"), "made up")
+        )
+        monkeypatch.setattr(bus_uclm, "authors_split", lambda _: Fold(large, validation, test))
+        epochs = dict.fromkeys(("classical_epochs", "circuit_epochs", "fusion_epochs"), 2)
+        return run_notebook("adaptive_fusion_as_coded", {"fusions": 1} | epochs)
+
+    before, wrecked = evaluations(test), test.x.copy()
+    wrecked[1:] *= -1
+    assert len(before) == (6 + 6) + 3 * (5 + 2 * 6)
+    for a, b in zip(before, evaluations(Cases(wrecked, np.array([0, 0, 1, 0]), test.ids)), strict=True):
+        np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)

@@ -6,9 +6,10 @@ from torch import nn
 
 from qfusion.circuits import CircuitLayer
 from qfusion.models.training import Protocol, train
+from qfusion.papers.adaptive_fusion.arms import Pairing
 from qfusion.papers.adaptive_fusion.branches import BRANCHES, RESNET_WEIGHTS
 from qfusion.papers.adaptive_fusion.circuit import patch_circuit
-from qfusion.papers.adaptive_fusion.model import Alone, Fused, Pairing
+from qfusion.papers.adaptive_fusion.model import Alone, Fused
 
 IMAGES = torch.from_numpy(np.random.default_rng(0).uniform(-1, 1, (8, 1, 28, 28))).float()
 

@@ -49,7 +49,7 @@ def test_arms_of_a_seed_share_initial_weights_and_dropout_masks(arm):
         elif name == "fusion.0.weight":
             kept = {"amplitude_only": slice(4), "angle_only": slice(4, None)}.get(arm, slice(None))
             assert torch.equal(weight, theirs[name][:, kept])
-        elif not (arm == "twin" and name.startswith("circuits")):
+        elif not (arm.endswith("twin") and name.startswith("circuits")):
             assert torch.equal(weight, theirs[name]), name
     for net in (hybrid, other):
         net(IMAGES)
@@ -72,3 +72,10 @@ def test_every_weight_learns_except_frozen_angles(arm):
     logits.square().sum().backward()
     idle = {name for name, weight in net.named_parameters() if weight.grad is None or not weight.grad.any()}
     assert idle == ({"circuits.amplitude.weights", "circuits.angle.weights"} if arm == "frozen" else set())
+
+
+def test_the_scaled_twin_reads_what_the_first_gates_read():
+    scaled, twin = (MultiCircuitNet(arm, seed=0).circuits for arm in ("scaled_twin", "twin"))
+    x = torch.linspace(-1, 0.5, 16)[None]
+    torch.testing.assert_close(scaled["amplitude"](x), twin["amplitude"][0](x / x.norm()).tanh())
+    torch.testing.assert_close(scaled["angle"](x[:, :4]), twin["angle"][0](torch.pi * x[:, :4]).tanh())

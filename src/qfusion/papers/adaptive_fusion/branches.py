@@ -33,9 +33,8 @@ class CornerConvolution(nn.Module):
         self.weight = nn.Parameter(convolution.weight.detach()[:, :, used, used].flatten(1).clone())
 
     def forward(self, x: Tensor) -> Tensor:
-        return nn.functional.linear(x[:, :, : self.side, : self.side].flatten(1), self.weight)[
-            ..., None, None
-        ]
+        corner = x[:, :, : self.side, : self.side].flatten(1)
+        return nn.functional.linear(corner, self.weight)[:, :, None, None]
 
 
 class OnPatches(nn.Module):
@@ -52,6 +51,8 @@ class OnPatches(nn.Module):
 
 
 class Zeros(nn.Module):
+    """The branch of the arm with no circuit: it says nothing about the image."""
+
     def forward(self, images: Tensor) -> Tensor:
         return torch.zeros_like(images).flatten(1)
 

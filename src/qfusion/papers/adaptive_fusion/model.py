@@ -4,8 +4,6 @@ The details follow the authors' repository, GitHub yrsobrinho/HybridFeatureFusio
 """
 
 from copy import deepcopy
-from itertools import product
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,37 +11,21 @@ from torch import Tensor, nn
 from qfusion.models.streams import seeded
 from qfusion.papers.adaptive_fusion.branches import BRANCHES, CLASSICAL_FEATURES, FEATURES, PIXELS
 
-CIRCUITS = ("fixed", "trainable")
 FUSIONS = ("shf", "dhf", "tshf")
 WIDTH = 128
 
 
-class Pairing(NamedTuple):
-    classical: str
-    second: str
-    fusion: str
-
-    @property
-    def name(self) -> str:
-        return "_".join(self)
-
-    @property
-    def controls(self) -> list["Pairing"]:
-        """The same fusion with each of our controls in the circuit's place."""
-        seconds = [f"{self.second}_conv", "zero", "patches", f"{self.second}_no_cnot", f"{self.second}_waves"]
-        seconds += ["frozen"] * (self.second == "trainable")
-        return [self._replace(second=second) for second in seconds]
-
-
-def fused_arms(headlines: list[Pairing]) -> dict[str, Pairing]:
-    """The paper's twelve fused models, and each headline with every control in its circuit's place."""
-    arms = [Pairing(*parts) for parts in product(CLASSICAL_FEATURES, CIRCUITS, FUSIONS)]
-    arms += [control for each in headlines for control in each.controls]
-    return {arm.name: arm for arm in arms}
-
-
 class Alone(nn.Module):
-    """One branch with a linear head. A circuit has the same first angles with and without its CNOT."""
+    """One branch with a linear head, from images of shape (cases, 1, 28, 28) to logits.
+
+    Parameters
+    ----------
+    branch : str
+        A key of `BRANCHES`.
+    classes : int
+    seed : int
+        Draws the first weights. A circuit has the same first angles with and without its CNOT.
+    """
 
     def __init__(self, branch: str, *, classes: int, seed: int) -> None:
         super().__init__()
@@ -62,6 +44,14 @@ class Fused(nn.Module):
 
     SHF freezes the weights of both, DHF trains them, and TSHF trains γ too. As in the authors' code, a frozen
     branch's batch norm goes on following the batches.
+
+    Parameters
+    ----------
+    classical, second : Alone
+        The trained branches. Their heads are left behind.
+    fusion : {"shf", "dhf", "tshf"}
+    seed : int
+        Draws the first weights of the projections and the head.
     """
 
     def __init__(self, classical: Alone, second: Alone, fusion: str, *, seed: int) -> None:

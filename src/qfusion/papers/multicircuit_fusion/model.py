@@ -28,11 +28,12 @@ class Branch:
     hidden: int
     inputs: int
     readouts: int
+    encode: Callable[[Tensor], Tensor]  # what the circuit does to its inputs before its first gate
 
 
 BRANCHES = {
-    "amplitude": Branch(amplitude_circuit, hidden=512, inputs=16, readouts=4),
-    "angle": Branch(angle_circuit, hidden=128, inputs=4, readouts=6),
+    "amplitude": Branch(amplitude_circuit, hidden=512, inputs=16, readouts=4, encode=nn.functional.normalize),
+    "angle": Branch(angle_circuit, hidden=128, inputs=4, readouts=6, encode=partial(torch.mul, math.pi)),
 }
 
 
@@ -45,10 +46,22 @@ def _classical(branch: Branch) -> nn.Module:
     return nn.Sequential(nn.Linear(branch.inputs, branch.readouts), nn.ReLU())
 
 
+class _ScaledStandIn(nn.Module):
+    """Unlike the paper's twin, it gets its inputs at the circuit's scale, and has the readouts' range."""
+
+    def __init__(self, branch: Branch) -> None:
+        super().__init__()
+        self.encode, self.linear = branch.encode, nn.Linear(branch.inputs, branch.readouts)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.linear(self.encode(inputs)).tanh()
+
+
 # What each arm puts in the circuit's place, for each branch that it keeps.
 ARMS: dict[str, dict[str, Callable[[Branch], nn.Module]]] = {
     "hybrid": dict.fromkeys(BRANCHES, _circuit),
     "twin": dict.fromkeys(BRANCHES, _classical),
+    "scaled_twin": dict.fromkeys(BRANCHES, _ScaledStandIn),
     "no_circuit": {},
     "no_entanglers": dict.fromkeys(BRANCHES, lambda branch: without_entanglers(_circuit(branch))),
     "frozen": dict.fromkeys(BRANCHES, lambda branch: frozen(_circuit(branch))),
@@ -61,6 +74,15 @@ class MultiCircuitNet(nn.Module):
     """A CNN whose features reach the classifier twice: directly, and through the branches' readouts.
 
     In the parts they share, all arms of one seed start from the same weights and draw the same dropout masks.
+
+    Parameters
+    ----------
+    arm : str
+        A key of `ARMS`, which says what stands in each circuit's place.
+    seed : int
+        Draws the first weights and the dropout masks.
+    channels, classes : int
+        The network maps images of shape (cases, channels, 28, 28) to logits of shape (cases, classes).
     """
 
     def __init__(self, arm: str, *, seed: int, channels: int = 1, classes: int = 2) -> None:
@@ -117,10 +139,13 @@ def _fusion(branches: Collection[str]) -> nn.Sequential:
 
 
 def _classifier(classes: int, *, fused: bool) -> nn.Sequential:
+    kept = [fused] * FUSED_FEATURES + [True] * IMAGE_FEATURES
     return nn.Sequential(
-        *_dense(_cut_linear([fused] * FUSED_FEATURES + [True] * IMAGE_FEATURES, 512), 0.4),
+        *_dense(_cut_linear(kept, 512), 0.4),
         *_dense(nn.Linear(512, 256), 0.3),
-        *(nn.Linear(256, 128), nn.ReLU(), Dropout(0.2)),
+        nn.Linear(256, 128),
+        nn.ReLU(),
+        Dropout(0.2),
         nn.Linear(128, classes),
     )
 
