@@ -23,7 +23,10 @@ def make_layer():
 
 @pytest.fixture
 def check_against_pennylane():
-    """Values and gradients must equal those of the bare function on default.qubit, one sample at a time."""
+    """Values and gradients must equal those of the bare function on default.qubit, one sample at a time.
+
+    `path` is "fast" for one trace, "recorded" for the kernel with a recording at each call, or "pennylane".
+    """
 
     def check(layer, x, *, path="fast", function=None, device="default.qubit"):
         qnode = qml.QNode(function or layer.qnode.func, qml.device(device, wires=layer.qnode.device.wires))
@@ -34,7 +37,8 @@ def check_against_pennylane():
             return torch.hstack(list(result)) if isinstance(result, list) else result
 
         ours, theirs = layer(x), torch.stack([one(row) for row in x])
-        assert layer.path == path, layer.reason
+        was_traced = layer.circuit.plan(*layer.arguments(x)).traced is not None
+        assert ("recorded" if layer.path == "fast" and not was_traced else layer.path) == path, layer.reason
         torch.testing.assert_close(ours, theirs, atol=1e-7, rtol=1e-7)
         upstream, leaves = torch.randn_like(ours), [x, *layer.parameters()]
         gradients = [torch.autograd.grad(y, leaves, upstream, materialize_grads=True) for y in (ours, theirs)]

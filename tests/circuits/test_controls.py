@@ -38,7 +38,7 @@ PREPARATIONS = {
     "IQP": (lambda x: qml.IQPEmbedding(x[..., :3], range(3)), "fast"),
     "Mottonen": (
         lambda x: qml.MottonenStatePreparation(x / x.norm(dim=-1, keepdim=True), range(3)),
-        "pennylane",
+        "recorded",
     ),
 }
 

@@ -72,6 +72,30 @@ def test_random_circuits_match_in_value_and_gradient(seed, make_layer, check_aga
     check_against_pennylane(make_layer(circuit, (6,), wires=wires, device=device), torch.randn(2, 4))
 
 
+def untraceable(circuit):
+    """The same circuit, with a side effect that has it recorded at each call."""
+    calls = []
+    return lambda inputs, weights: calls.append(None) or circuit(inputs, weights)
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_random_circuits_match_when_recorded_at_each_call(seed, make_layer, check_against_pennylane):
+    circuit, wires = random_circuit(seed)
+    check_against_pennylane(
+        make_layer(untraceable(circuit), (6,), wires=wires), torch.randn(2, 4), path="recorded"
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_differentiable_gradients_equal_the_kernels(seed, make_layer):
+    circuit, wires = random_circuit(seed)
+    layer, x = make_layer(circuit, (6,), wires=wires), torch.randn(2, 4).double().requires_grad_()
+    y = layer(x)
+    arguments = y, [x, layer.weights], torch.randn_like(y)
+    expected = torch.autograd.grad(*arguments, retain_graph=True)
+    torch.testing.assert_close(torch.autograd.grad(*arguments, create_graph=True), expected)
+
+
 @pytest.mark.parametrize("seed", range(9))
 def test_states_match_with_their_global_phase(seed, make_layer):
     circuit, wires = random_circuit(seed)
@@ -79,6 +103,9 @@ def test_states_match_with_their_global_phase(seed, make_layer):
     qnode = qml.QNode(random_circuit(seed, state=True)[0], layer.qnode.device)
     torch.testing.assert_close(layer.state(x), torch.stack([qnode(row, layer.weights) for row in x]).detach())
     assert layer.circuit.edited(state=True).path == "fast"
+    recorded = make_layer(untraceable(circuit), (6,), wires=[*wires, "idle"])
+    recorded.load_state_dict(layer.state_dict())
+    torch.testing.assert_close(recorded.state(x), layer.state(x))
 
 
 ONE_QUBIT, TWO_QUBIT = unitary_group.rvs(2, random_state=0), unitary_group.rvs(4, random_state=0)
@@ -118,6 +145,7 @@ def test_templates_and_computed_angles(name, make_layer, check_against_pennylane
         return [qml.expval(qml.Y(0) @ qml.X(1)), qml.probs()]
 
     check_against_pennylane(make_layer(circuit, shape), torch.randn(2, 3))
+    check_against_pennylane(make_layer(untraceable(circuit), shape), torch.randn(2, 3), path="recorded")
 
 
 EMBEDDINGS = {
@@ -138,6 +166,7 @@ def test_state_preparations(name, make_layer, check_against_pennylane):
         return qml.probs()
 
     check_against_pennylane(make_layer(circuit), torch.randn(2, 4))
+    check_against_pennylane(make_layer(untraceable(circuit)), torch.randn(2, 4), path="recorded")
 
 
 def test_sums_and_matrices_as_observables(make_layer, check_against_pennylane):
@@ -194,7 +223,8 @@ def amplitudes(inputs, weights):
 def test_normalising_is_differentiated_even_when_a_row_has_unit_norm(make_layer):
     # PennyLane skips the division there, and so disagrees with finite differences.
     x = torch.nn.functional.normalize(torch.randn(2, 4).double()).requires_grad_()
-    assert torch.autograd.gradcheck(make_layer(amplitudes, (1, 2)), x)
+    for function in (amplitudes, untraceable(amplitudes)):
+        assert torch.autograd.gradcheck(make_layer(function, (1, 2)), x)
 
 
 @pytest.mark.parametrize("device", ["default.qubit", "default.mixed"])
@@ -216,7 +246,7 @@ def test_amplitudes_that_are_not_normalised_are_refused(make_layer):
         layer(torch.tensor([0.6, 0.7]))
 
 
-def test_a_wrong_compilation_is_caught_before_it_is_used(make_layer, check_against_pennylane):
+def test_a_gate_whose_decomposition_is_not_its_matrix_runs_on_pennylane(make_layer, check_against_pennylane):
     class Inconsistent(qml.operation.Operation):
         compute_matrix = staticmethod(qml.RX.compute_matrix)
 
@@ -230,7 +260,6 @@ def test_a_wrong_compilation_is_caught_before_it_is_used(make_layer, check_again
 
     layer = make_layer(circuit)
     check_against_pennylane(layer, torch.randn(2, 1), path="pennylane")
-    assert "disagreed" in layer.reason
 
 
 def test_a_new_process_does_not_compile_again(make_layer):
@@ -238,10 +267,10 @@ def test_a_new_process_does_not_compile_again(make_layer):
     script = """
 import pennylane as qml, torch
 from qfusion.circuits import CircuitLayer
-from qfusion.circuits._simulator import kernel
+from qfusion.circuits._simulator import statevector
 qnode = qml.QNode(lambda inputs: [qml.RX(inputs[0], 0), qml.probs()][1], qml.device("default.qubit"))
 CircuitLayer(qnode, {})(torch.ones(1))
-print(len(kernel.measure.stats.cache_hits), len(kernel.measure.stats.cache_misses))
+print(len(statevector.measure.stats.cache_hits), len(statevector.measure.stats.cache_misses))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.split() == ["1", "0"]

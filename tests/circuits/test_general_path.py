@@ -1,4 +1,4 @@
-"""What a trace can't capture must run on PennyLane, with PennyLane's result."""
+"""What one trace can't capture must be recorded at each call, with PennyLane's result."""
 
 import math
 import random
@@ -61,6 +61,7 @@ BODIES = {
     "view": (edit_a_view, "in place"),
     "no_grad": (without_gradient, "gradients off"),
     "own gradient": (lambda x, w: qml.RX(StraightThrough.apply(x)[0], 0), "autograd function"),
+    "matrix": (lambda x, w: qml.QubitUnitary(qml.IsingXX.compute_matrix(w[0]), [0, 1]), "QubitUnitary"),
     "mid-circuit": (lambda x, w: qml.cond(qml.measure(1), qml.RX)(w[0], 0), "no operation"),
 }
 
@@ -76,7 +77,8 @@ def test_untraceable_circuits(name, make_layer, check_against_pennylane):
         return qml.probs([0, 1])
 
     layer = make_layer(circuit, wires=4)
-    check_against_pennylane(layer, torch.tensor([[1, 2, 0.3], [-1, 0.5, 2], [0.2, -3, 1]]), path="pennylane")
+    x = torch.tensor([[1, 2, 0.3], [-1, 0.5, 2], [0.2, -3, 1]])
+    check_against_pennylane(layer, x, path="pennylane" if name in ("mid-circuit", "matrix") else "recorded")
     assert reason in layer.reason
 
 
@@ -140,7 +142,20 @@ def test_random_gates_stay_random(name, make_layer):
 
     layer, x = make_layer(circuit), torch.randn(2, 3).double()
     assert not torch.equal(layer(x), layer(x))
-    assert layer.path == "pennylane"
+    assert layer.path == "fast"
+
+
+def test_random_gates_are_those_of_torchlayer_for_a_seed():
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(torch.nn.functional.dropout(inputs) + weights * torch.rand(3), range(3))
+        return qml.probs()
+
+    results = []
+    for kind in (CircuitLayer, qml.qnn.TorchLayer):
+        torch.manual_seed(1)
+        layer = kind(qml.QNode(circuit, qml.device("default.qubit", wires=3, seed=0)), {"weights": 3})
+        results.append([layer(torch.ones(4, 3)) for _ in range(2)])
+    torch.testing.assert_close(*results)
 
 
 def embedding(inputs, weights):
@@ -180,11 +195,3 @@ def test_input_gradients_with_shots():
     x = torch.randn(2, 3, requires_grad=True)
     slopes = [torch.autograd.grad(each(x).sum(), x) for each in (layer, exact)]
     torch.testing.assert_close(*slopes, atol=0.05, rtol=0)
-
-
-@pytest.mark.gpu
-def test_cuda_tensors():
-    layer, x = CircuitLayer(qnode(), {"weights": (1, 3)}), torch.randn(4, 3)
-    expected = layer(x)
-    torch.testing.assert_close(layer.cuda()(x.cuda()), expected.cuda())
-    assert "cuda" in layer.reason

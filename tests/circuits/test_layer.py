@@ -1,7 +1,9 @@
 """CircuitLayer as a torch module, against TorchLayer."""
 
 import copy
+import io
 import random
+import threading
 
 import numpy as np
 import pennylane as qml
@@ -9,6 +11,7 @@ import pytest
 import torch
 
 from qfusion.circuits import CircuitLayer
+from qfusion.papers.adaptive_fusion.circuit import patch_circuit
 
 SHAPES = {"weights": (2, 3), "tilt": 1, "spare": 2}
 RETURNS = {
@@ -150,6 +153,85 @@ def test_torch_func_transforms(batched):
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(ours(x), theirs(x))
     assert ours.path == "fast"
+
+
+def test_a_vectorised_jacobian():
+    x = torch.randn(2, 3)
+    jacobians = [torch.autograd.functional.jacobian(layer, x, vectorize=True) for layer in both_layers()]
+    torch.testing.assert_close(*jacobians)
+
+
+@pytest.mark.parametrize("depth", [1, 4])
+def test_weights_may_change_shape_between_calls(depth):
+    layers, x, new = both_layers(), torch.randn(2, 3), torch.rand(depth, 3)
+    results = []
+    for layer in layers:
+        layer(x)
+        layer.weights.data = new.clone()
+        y = layer(x)
+        results.append((y, torch.autograd.grad(y.sum(), layer.weights)))
+    torch.testing.assert_close(*results)
+
+
+def test_weights_that_shrink_before_the_backward_pass_are_refused(make_layer):
+    layer = make_layer(lambda inputs, weights: plain(inputs, weights, 0.0, None), (4, 3))
+    y = layer(torch.randn(2, 3).double())
+    layer.weights.data = torch.ones(1, 3).double()
+    with pytest.raises(ValueError, match="smaller"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize("device", ["default.qubit", "default.mixed"])
+def test_first_calls_from_four_threads(device):
+    x = torch.randn(2, 3)
+    expected = both_layers()[1](x)
+    # Each has a function of its own, so that none can use another's trace.
+    functions = [lambda inputs, **weights: plain(inputs, **weights) for _ in range(8)]
+    layers, results = [both_layers(function, device=device)[0] for function in functions], []
+    threads = [
+        threading.Thread(
+            target=lambda own: results.extend(f(x) for f in own), args=[layers[i::4]], daemon=True
+        )
+        for i in range(4)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(120)
+    torch.testing.assert_close(results, [expected] * 8)
+
+
+def test_saving_a_whole_layer():
+    layer, x, file = CircuitLayer(patch_circuit, {"weights": 4}), torch.randn(2, 4), io.BytesIO()
+    patch_circuit(x, 2 * layer.weights)  # leaves a tensor that has a history on the QNode
+    torch.save(layer, file)
+    file.seek(0)
+    for duplicate in (torch.load(file, weights_only=False), copy.deepcopy(layer)):
+        assert torch.equal(duplicate(x), layer(x))
+
+
+def test_a_local_circuit_is_saved_by_cloudpickle_and_torch_save_says_what_to_do():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    layer, x = both_layers(lambda inputs, **weights: plain(inputs, **weights))[0], torch.randn(2, 3)
+    with pytest.raises(Exception, match="state_dict"):
+        torch.save(layer, io.BytesIO())
+    assert torch.equal(cloudpickle.loads(cloudpickle.dumps(layer))(x), layer(x))
+
+
+@pytest.mark.parametrize(
+    ("owner", "hook", "path"),
+    [
+        (qml.StatePrep, "_preprocess", "fast"),
+        (torch._C, "_are_functorch_transforms_active", "pennylane"),
+    ],
+)
+def test_a_missing_private_hook_costs_only_speed(owner, hook, path, monkeypatch):
+    ours, theirs = both_layers(lambda inputs, **weights: plain(inputs, **weights))
+    x = torch.randn(2, 3)
+    expected = theirs(x)
+    monkeypatch.delattr(owner, hook)
+    torch.testing.assert_close(ours(x), expected)
+    assert ours.path == path
 
 
 def test_inside_torch_compile():

@@ -1,6 +1,5 @@
 """`CircuitLayer`, a fast stand-in for `qml.qnn.TorchLayer`."""
 
-import copy
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from qfusion.circuits._simulator.circuit import Circuit
 from qfusion.circuits._simulator.edits import Edits
 from qfusion.circuits._simulator.output_shape import OutputShape
+from qfusion.circuits._simulator.program import NoStateError as NoStateError
 from qfusion.circuits.noise import Hardware
 
 Initialiser = Callable[[Tensor], Tensor]
@@ -44,9 +44,6 @@ class CircuitLayer(nn.Module):
             for name, size in weight_shapes.items()
         }
         _check_signature(qnode, set(self.weight_shapes))
-        # A QNode keeps the tensors of its last call, and those can't be deep-copied.
-        qnode = copy.copy(qnode)
-        qnode._tape = qnode._qfunc_output = None
         self.circuit = Circuit(qnode, Edits())
         self.hardware: Hardware | None = None
         self.init_method = init_method
@@ -67,6 +64,11 @@ class CircuitLayer(nn.Module):
     @property
     def qnode(self) -> qml.QNode:
         return self.circuit.qnode
+
+    @qnode.setter
+    def qnode(self, qnode: qml.QNode) -> None:
+        _check_signature(qnode, set(self.weight_shapes))
+        self.circuit = Circuit(qnode, self.circuit.edits)
 
     @property
     def qnode_weights(self) -> dict[str, Tensor]:

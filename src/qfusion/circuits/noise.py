@@ -12,8 +12,7 @@ from torch import Tensor
 from qfusion.circuits._simulator.circuit import Circuit
 from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits._simulator.pennylane_path import is_ideal
-from qfusion.circuits._simulator.tapes import Weights, pauli_words
-from qfusion.circuits._simulator.tracing import UnsupportedError
+from qfusion.circuits._simulator.tapes import UnsupportedError, Weights, pauli_words
 
 
 @dataclass
@@ -50,7 +49,8 @@ def _settings(tape: QuantumScript) -> list[_Setting]:
     column = 0
     for measurement in tape.measurements:
         if isinstance(measurement, ExpectationMP) and measurement.obs is not None:
-            for word, coefficient in pauli_words(measurement.obs):
+            for letters, coefficient in pauli_words(measurement.obs):
+                word = dict(letters)
                 setting_for(word or {tape.wires[0]: "Z"}).words.append((column, list(word), coefficient))
             column += 1
         elif isinstance(measurement, ProbabilityMP) and measurement.obs is None and measurement.mv is None:

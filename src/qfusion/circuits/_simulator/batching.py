@@ -15,7 +15,7 @@ import torch
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
-from qfusion.circuits._simulator.tapes import Weights, record
+from qfusion.circuits._simulator.tapes import Weights, exclusive_pennylane, record
 
 
 class Convention(NamedTuple):
@@ -42,6 +42,7 @@ def random_streams() -> tuple[object, ...]:
     return torch.get_rng_state().numpy().tobytes(), np.asarray(keys).tobytes(), position, random.getstate()
 
 
+@exclusive_pennylane()
 def find_convention(qnode: qml.QNode, rows: Tensor, weights: Weights) -> Convention:
     width = rows.shape[1]
     count = width + 1 if width < 64 else 63  # a length that can't be mistaken for a row's, or part of one

@@ -8,8 +8,9 @@ import numpy as np
 from pennylane.measurements import ProbabilityMP, StateMP
 
 from qfusion.circuits._simulator import program as tables
-from qfusion.circuits._simulator.lowering import Lowered, Step
-from qfusion.circuits._simulator.tracing import Amplitudes, UnsupportedError, Value
+from qfusion.circuits._simulator.lowering import Columns, Lowered, Parameter, Step
+from qfusion.circuits._simulator.tapes import PauliWord, UnsupportedError
+from qfusion.circuits._simulator.tracing import Amplitudes, Value
 
 Number = tuple[int, int, float, float]  # origin, index, scale, offset
 _AXES = {"RX": 0, "RY": 1, "RZ": 2}
@@ -22,6 +23,8 @@ class Compiled:
         self.sources: dict[bool, dict[Value, int]] = {True: {}, False: {}}  # by per_row, with their starts
         self.phases: list[Number] = []
         self.state_order: np.ndarray | None = None  # the position of each basis state, if that is the output
+        self.noisy = lowered.noisy
+        self._table_sizes = {tables.ROW: 0, tables.SHARED: 0}
         self._qubits = len(lowered.wires)
         self._flip = {wire: 1 << bit for bit, wire in enumerate(lowered.wires)}
         self._sign = dict(self._flip)
@@ -39,6 +42,8 @@ class Compiled:
         self.program = tables.Program(
             self._qubits,
             columns,
+            self._table_sizes[tables.ROW],
+            self._table_sizes[tables.SHARED],
             norm_rule,
             np.array(amplitudes, tables.AMPLITUDE),
             np.array(self._rotations, tables.ROTATION),
@@ -47,16 +52,20 @@ class Compiled:
             np.array(bins, np.int64).reshape(len(bins), 1 << self._qubits),
         )
 
-    def _numbers(self, parameter: Value | float, factor: float = 1.0) -> list[Number]:
+    def _numbers(self, parameter: Parameter, factor: float = 1.0) -> list[Number]:
+        if isinstance(parameter, Columns):
+            self._table_sizes[tables.ROW] = max(self._table_sizes[tables.ROW], parameter.stop)
+            return [(tables.ROW, index, factor, 0.0) for index in range(parameter.start, parameter.stop)]
         if not isinstance(parameter, Value):
             return [(tables.CONSTANT, 0, 0.0, factor * parameter)]
         if parameter.example.is_complex():
             raise UnsupportedError("the circuit computes a complex gate parameter")
         source, positions, scale, offset = parameter.affine
+        origin = tables.ROW if source.per_row else tables.SHARED
         starts = self.sources[source.per_row]
         if source not in starts:
-            starts[source] = sum(earlier.example.numel() for earlier in starts)
-        origin = tables.ROW if source.per_row else tables.SHARED
+            starts[source] = self._table_sizes[origin]
+            self._table_sizes[origin] += source.example.numel()
         entries = zip(*(part.flatten().tolist() for part in (positions, scale, offset)), strict=True)
         return [(origin, starts[source] + index, factor * a, factor * b) for index, a, b in entries]
 
@@ -68,7 +77,7 @@ class Compiled:
             return [
                 (*n, position, 0.0) for n, position in zip(numbers, positions, strict=True)
             ], first.norm_rule
-        pairs = zip(first.astype(complex), positions, strict=True)
+        pairs = zip(first, positions, strict=True)
         return [(tables.CONSTANT, 0, 0.0, a.real, position, a.imag) for a, position in pairs], tables.AS_GIVEN
 
     def _positions(self, wires: Iterable[Any]) -> np.ndarray:
@@ -108,24 +117,24 @@ class Compiled:
 
     def _readouts(self, lowered: Lowered) -> tuple[int, list[tuple[Any, ...]], list[np.ndarray]]:
         column, words, bins = 0, [], []
-        for measurement, terms in lowered.readouts:
-            if isinstance(measurement, StateMP):
-                self.state_order = self._positions(measurement.wires)
-            elif isinstance(measurement, ProbabilityMP):
+        for kind, wires, terms in lowered.readouts:
+            if kind is StateMP:
+                self.state_order = self._positions(wires)
+            elif kind is ProbabilityMP:
                 positions, outcome = np.arange(1 << self._qubits), np.zeros(1 << self._qubits, np.int64)
-                for wire in measurement.wires:
+                for wire in wires:
                     outcome = 2 * outcome + np.bitwise_count(positions & self._sign[wire]) % 2
                 bins.append(column + outcome)
-                column += 1 << len(measurement.wires)
+                column += 1 << len(wires)
             else:
                 words += [self._word(word, column, coefficient) for word, coefficient in terms]
                 column += 1
         return column, words, bins
 
-    def _word(self, word: dict[Any, str], column: int, coefficient: float) -> tuple[Any, ...]:
+    def _word(self, word: PauliWord, column: int, coefficient: float) -> tuple[Any, ...]:
         flip = sign = 0
-        for wire, letter in word.items():
+        for wire, letter in word:
             flip ^= self._flip[wire] if letter in "XY" else 0
             sign ^= self._sign[wire] if letter in "YZ" else 0
-        ys = list(word.values()).count("Y")  # Y = iXZ
+        ys = [letter for _, letter in word].count("Y")  # Y = iXZ
         return flip, sign, ys % 2, column, coefficient * (-1) ** (ys // 2)

@@ -8,7 +8,14 @@ from pennylane.measurements import StateMP
 from pennylane.operation import Channel, Operator, StatePrepBase
 from pennylane.ops.op_math import CompositeOp, SymbolicOp
 
-from qfusion.circuits._simulator.tapes import NO_EFFECT, Recording, all_wires, decompose, with_explicit_wires
+from qfusion.circuits._simulator.tapes import (
+    NO_EFFECT,
+    Recording,
+    all_wires,
+    decompose,
+    exclusive_pennylane,
+    with_explicit_wires,
+)
 
 _TO_Z_BASIS = {"X": (qml.Hadamard,), "Y": (qml.S, qml.Z, qml.Hadamard), "Z": ()}
 
@@ -23,7 +30,7 @@ class Edits(NamedTuple):
     def apply(self, recording: Recording, device: qml.devices.Device) -> Recording:
         tape, returned = with_explicit_wires(recording.tape, device), recording.returned
         operations, measurements = tape.operations, tape.measurements
-        with qml.QueuingManager.stop_recording():
+        with exclusive_pennylane():
             if not self.entanglers:
                 operations, _ = split_entanglers(operations)
             if self.depolarising:

@@ -3,7 +3,7 @@
 LLVM does not vectorise the kernel's loops by itself, because it can't rule out that two amplitudes
 overlap. Spelling the vectors out makes it certain, and LLVM splits them to suit any processor.
 
-Numba's disk cache watches kernel.py only: after editing this file, touch that one.
+Numba's disk cache watches statevector.py only: after editing this file, touch that one.
 """
 
 import operator

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pennylane.measurements import MeasurementProcess
+from pennylane.measurements import ExpectationMP, MeasurementProcess
 from torch import Tensor
 
-from qfusion.circuits._simulator.tapes import flatten
+from qfusion.circuits._simulator.tapes import Recording, flatten
 
 
 class OutputShape(NamedTuple):
@@ -33,6 +33,13 @@ class OutputShape(NamedTuple):
                 "Return a list to have them joined."
             )
         return cls((sizes[0],), len(returned), measurements)
+
+    @classmethod
+    def in_kernel(cls, recording: Recording) -> "OutputShape":
+        """For the measurements that the kernel takes, whose shapes are known without running them."""
+        measurements = recording.tape.measurements
+        shapes = [() if isinstance(m, ExpectationMP) else (1 << len(m.wires),) for m in measurements]
+        return cls.of(recording.returned, shapes)
 
     def arrange(self, columns: Tensor, leading: tuple[int, ...]) -> Tensor:
         """Reshape (samples, all columns) for inputs whose shape is `leading` and then the features."""

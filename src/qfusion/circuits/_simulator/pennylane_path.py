@@ -9,10 +9,11 @@ from pennylane.measurements import StateMP
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
-from qfusion.circuits._simulator.batching import Convention
 from qfusion.circuits._simulator.edits import Edits
 from qfusion.circuits._simulator.output_shape import OutputShape
-from qfusion.circuits._simulator.tapes import Weights, record
+from qfusion.circuits._simulator.tapes import Recording
+
+_EXACT_GRADIENTS = ("best", "backprop", "adjoint", "parameter-shift", "hadamard")
 
 
 def is_ideal(device: qml.devices.Device) -> bool:
@@ -20,25 +21,26 @@ def is_ideal(device: qml.devices.Device) -> bool:
     return built_in and device.name in ("default.qubit", "lightning.qubit")
 
 
-def run_on_pennylane(
-    qnode: qml.QNode, edits: Edits, convention: Convention, rows: Tensor, weights: Weights
-) -> tuple[Tensor, OutputShape]:
-    if not len(rows):
-        columns, layout = run_on_pennylane(qnode, edits, convention, convention.rows, weights)
-        return columns[:0], layout
-    # Shift rules can't differentiate a broadcast parameter.
-    shifted = rows.requires_grad and (qnode.shots or qnode.diff_method not in ("best", "backprop", "adjoint"))
-    if convention.sample_shape is None or (convention.takes_batch and len(rows) > 1 and not shifted):
-        batches = [rows]
-    else:
-        batches = [row.reshape(convention.sample_shape) for row in rows]
-    recordings = [edits.apply(record(qnode, batch, weights), qnode.device) for batch in batches]
-    results = _execute(qnode, edits, [recording.tape for recording in recordings])
+def qnode_obstacle(qnode: qml.QNode) -> str | None:
+    """The setting, if any, that only PennyLane can honour."""
+    if not is_ideal(qnode.device):
+        return f"the device is {qnode.device.name}"
+    if qnode.shots:
+        return "the QNode has finite shots"
+    if len(qnode.compile_pipeline):
+        return "the QNode has transforms"
+    if qnode.diff_method not in _EXACT_GRADIENTS:
+        return f"the QNode asks for diff_method={qnode.diff_method!r}"
+    return None
 
-    blocks, count = [], len(rows) // len(batches)
+
+def run_on_pennylane(
+    qnode: qml.QNode, edits: Edits, recordings: list[Recording], rows: Tensor
+) -> tuple[Tensor, OutputShape]:
+    """Each recording holds an equal share of the rows."""
+    results = _execute(qnode, edits, [_on_cpu(recording.tape) for recording in recordings])
+    blocks, count = [], len(rows) // len(recordings)
     for (tape, _), result in zip(recordings, results, strict=True):
-        if (tape.batch_size or 1) != count:
-            raise ValueError(f"The circuit made {tape.batch_size or 1} results out of {count} samples.")
         if len(tape.measurements) == 1:
             result = [result]
         if any(isinstance(part, dict) for part in result):
@@ -51,13 +53,21 @@ def run_on_pennylane(
     return columns.to(rows.device, dtype), OutputShape.of(recordings[0].returned, shapes)
 
 
+def _on_cpu(tape: QuantumScript) -> QuantumScript:
+    """PennyLane's simulators build their first state on the CPU, wherever the angles are."""
+    parameters = tape.get_parameters(trainable_only=False)
+    elsewhere = [
+        index for index, each in enumerate(parameters) if isinstance(each, Tensor) and not each.is_cpu
+    ]
+    if not elsewhere:
+        return tape
+    return tape.bind_new_parameters([parameters[index].cpu() for index in elsewhere], elsewhere)
+
+
 def _execute(qnode: qml.QNode, edits: Edits, tapes: list[QuantumScript]) -> Any:
     if qnode.shots.has_partitioned_shots:
         raise ValueError("A shot vector gives several results for each sample. Use one shot count.")
     for tape in tapes:
-        for op in tape.operations:
-            if isinstance(op, qml.StatePrep) and isinstance(op.data[0], Tensor) and op.data[0].isnan().any():
-                raise ValueError("Amplitude embedding got an all-zero or NaN row, which describes no state.")
         tape.trainable_params = qml.math.get_trainable_indices(tape.get_parameters(trainable_only=False))
 
     device, options = qnode.device, {"diff_method": qnode.diff_method, **qnode.execute_kwargs}

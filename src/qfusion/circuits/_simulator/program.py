@@ -27,9 +27,18 @@ GATE = np.dtype(
 WORD = np.dtype([("flip", "i8"), ("sign", "i8"), ("imaginary", "i8"), ("column", "i8"), ("factor", "f8")])
 
 
+NO_STATE = "Amplitude embedding got an all-zero or NaN row, which describes no quantum state."
+
+
+class NoStateError(ValueError):
+    """A row of amplitudes can't be normalised."""
+
+
 class Program(NamedTuple):
     qubits: int
     columns: int
+    row_width: int  # the least that `rows` and `shared` must hold for every index to be inside them
+    shared_size: int
     norm_rule: int
     amplitudes: np.ndarray
     rotations: np.ndarray

@@ -1,6 +1,8 @@
 """Records a circuit as a PennyLane tape, and reads tapes."""
 
-from collections.abc import Iterable
+import contextlib
+import threading
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pennylane as qml
@@ -9,12 +11,28 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
-from qfusion.circuits._simulator.tracing import UnsupportedError
-
 NO_EFFECT = (qml.Identity, qml.Barrier, qml.WireCut, qml.Snapshot)
 
 Weights = dict[str, Tensor]
-PauliWords = list[tuple[dict[Any, str], float]]  # each word as {wire: letter}, with its coefficient
+PauliWord = tuple[tuple[Any, str], ...]  # (wire, letter)
+PauliWords = tuple[tuple[PauliWord, float], ...]  # each with its coefficient
+
+
+_pennylane_in_use = threading.RLock()
+
+
+class UnsupportedError(Exception):
+    """A quick way of running a circuit can't be shown to handle this one. The message says why."""
+
+
+@contextlib.contextmanager
+def exclusive_pennylane() -> Iterator[None]:
+    """Keep other threads out of PennyLane, whose stack of open tapes is shared by the whole process.
+
+    An open queue holds PennyLane's own lock, so this also waits for the tapes of code that is not ours.
+    """
+    with qml.queuing.AnnotatedQueue(), _pennylane_in_use, qml.QueuingManager.stop_recording():
+        yield
 
 
 class Recording(NamedTuple):
@@ -52,15 +70,17 @@ def all_wires(tape: QuantumScript, device: qml.devices.Device) -> qml.wires.Wire
 
 def with_explicit_wires(tape: QuantumScript, device: qml.devices.Device) -> QuantumScript:
     """Name the wires of `probs()`, so that removing gates can't change which they are."""
-    with qml.QueuingManager.stop_recording():
-        everything = qml.probs(wires=all_wires(tape, device) or None)
     unnamed = [isinstance(m, ProbabilityMP) and not m.wires for m in tape.measurements]
+    if not any(unnamed):
+        return tape
+    with exclusive_pennylane():
+        everything = qml.probs(wires=all_wires(tape, device) or None)
     pairs = zip(unnamed, tape.measurements, strict=True)
     return tape.copy(measurements=[everything if replace else m for replace, m in pairs])
 
 
 def decompose(op: Operator) -> list[Operator]:
-    with qml.QueuingManager.stop_recording():
+    with exclusive_pennylane():
         return op.decomposition()
 
 
@@ -77,4 +97,4 @@ def pauli_words(observable: Operator) -> PauliWords:
             raise UnsupportedError(f"the observable {observable.name} is not a short sum of Pauli words")
         matrix = qml.math.toarray(qml.matrix(observable))
         sentence = qml.pauli_decompose(matrix, wire_order=observable.wires, pauli=True)
-    return [(dict(word), complex(coefficient).real) for word, coefficient in sentence.items()]
+    return tuple((tuple(word.items()), complex(coefficient).real) for word, coefficient in sentence.items())

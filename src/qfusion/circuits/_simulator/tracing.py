@@ -1,21 +1,20 @@
 """Watches a circuit run once, to learn how each gate parameter follows from the inputs and weights."""
 
 import contextlib
-import threading
+import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
-from unittest import mock
 
+import numpy as np
 import pennylane as qml
 import torch
 from torch import Tensor
-from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from qfusion.circuits._simulator.program import AS_GIVEN, NORMALISE, REQUIRE_UNIT_NORM
+from qfusion.circuits._simulator.tapes import UnsupportedError, exclusive_pennylane
 
 # These tell a circuit nothing about the numbers in a tensor.
 _METADATA = {"shape", "size", "dim", "ndim", "ndimension", "__len__", "numel", "nelement", "dtype", "device"}
@@ -29,11 +28,22 @@ _DIVISIONS = {"div", "divide", "true_divide", "__truediv__"}
 _IN_PLACE = {"__setitem__", "__set__", "__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__"}
 _IN_PLACE |= {"__ifloordiv__", "__imod__", "__ipow__", "__iand__", "__ior__", "__ixor__"}
 
-_one_trace_at_a_time = threading.RLock()
+
+def _leaves(nested: Any) -> list[Any]:
+    if isinstance(nested, tuple | list | dict):
+        items = nested.values() if isinstance(nested, dict) else nested
+        return [leaf for item in items for leaf in _leaves(item)]
+    return [nested]
 
 
-class UnsupportedError(Exception):
-    """The fast path can't prove that it handles this circuit. The message says why."""
+def _replaced(kind: type, replace: Callable[[Any], Any], nested: Any) -> Any:
+    """A copy of nested arguments, with `replace(leaf)` for each leaf of this kind."""
+    if isinstance(nested, dict):
+        return {name: _replaced(kind, replace, item) for name, item in nested.items()}
+    if isinstance(nested, tuple | list):
+        items = [_replaced(kind, replace, item) for item in nested]
+        return items if isinstance(nested, list) else tuple(items)
+    return replace(nested) if isinstance(nested, kind) else nested
 
 
 class Affine(NamedTuple):
@@ -57,11 +67,11 @@ class Value:
 
     @cached_property
     def parents(self) -> list["Value"]:
-        return [leaf for leaf in tree_leaves(self.arguments) if isinstance(leaf, Value)]
+        return [leaf for leaf in _leaves(self.arguments) if isinstance(leaf, Value)]
 
     def compute(self, lookup: Callable[["Value"], Tensor]) -> Tensor:
         """Repeat the call, with `lookup` supplying the parents."""
-        positional, named = tree_map_only(Value, lookup, self.arguments)
+        positional, named = _replaced(Value, lookup, self.arguments)
         result = self.function(*positional, **named)
         return result if isinstance(result, Tensor) else result[self.result_index]
 
@@ -118,7 +128,7 @@ class Value:
 class Amplitudes(NamedTuple):
     """The argument of an amplitude embedding, before padding and normalising."""
 
-    value: Value
+    value: Any  # a `Value`, or the columns of a table
     padding: float
     norm_rule: int
 
@@ -150,39 +160,61 @@ class Tracer(TorchFunctionMode):
     def note(self, obstacle: str) -> None:
         self.obstacle = self.obstacle or obstacle
 
+    def angle(self, parameter: Any) -> Value | float:
+        return self.values.get(id(parameter)) or float(np.reshape(qml.math.toarray(parameter), ()))
+
+    def first_state(self, op: qml.StatePrep) -> Amplitudes | tuple[complex, ...]:
+        if id(op.data[0]) in self.amplitudes:
+            return self.amplitudes[id(op.data[0])][1]
+        return tuple(np.ravel(qml.math.toarray(op.data[0])).astype(complex))
+
+    def check_decomposable(self, op: qml.operation.Operator) -> None:
+        """Any gate may be opened, since the tracer sees what its decomposition does with the angles."""
+        if self.obstacle:
+            raise UnsupportedError(self.obstacle)
+
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
-        preprocess, thread = qml.StatePrep._preprocess, threading.get_ident()
+        with exclusive_pennylane(), self._amplitudes_deferred(), self:
+            yield
 
-        # PennyLane branches on the norm of the amplitudes. The kernel makes that check for every row.
+    @contextlib.contextmanager
+    def _amplitudes_deferred(self) -> Iterator[None]:
+        """PennyLane branches on the norm of the amplitudes. The kernel makes that check for every row.
+
+        This needs a private method. Without it the tracer sees the branch, and the trace is not used.
+        """
+        original = vars(qml.StatePrep).get("_preprocess")
+        expected = ["state", "wires", "pad_with", "normalize", "validate_norm"]
+        if not isinstance(original, staticmethod) or list(inspect.signature(original).parameters) != expected:
+            yield
+            return
+
         def defer(state: Any, wires: Any, pad_with: Any, normalize: bool, validate_norm: bool) -> Any:
             value = self.values.get(id(state))
             if value is None or value.example.is_complex() or isinstance(pad_with, complex | Tensor):
-                return preprocess(state, wires, pad_with, normalize, validate_norm)
-            with mock.patch.object(self, "_paused", True):
-                result = preprocess(state, wires, pad_with, normalize, validate_norm).clone()
+                return original(state, wires, pad_with, normalize, validate_norm)
+            self._paused = True
+            try:
+                result = original(state, wires, pad_with, normalize, validate_norm).clone()
+            finally:
+                self._paused = False
             rule = REQUIRE_UNIT_NORM if validate_norm else AS_GIVEN
             rule = NORMALISE if normalize or pad_with is not None else rule
             self.amplitudes[id(result)] = result, Amplitudes(value, pad_with or 0.0, rule)
             return result
 
-        def notice_module(module: torch.nn.Module, _: Any) -> None:
-            if threading.get_ident() == thread:
-                self.note(f"the circuit calls a torch module ({type(module).__name__})")
-
-        with (
-            _one_trace_at_a_time,
-            mock.patch.object(qml.StatePrep, "_preprocess", staticmethod(defer)),
-            register_module_forward_pre_hook(notice_module),
-            self,
-        ):
+        qml.StatePrep._preprocess = staticmethod(defer)
+        try:
             yield
+        finally:
+            qml.StatePrep._preprocess = original
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, _name(function)
         if self._paused or name in _METADATA:
             return function(*args, **kwargs)
-        leaves = tree_leaves((args, kwargs))
+        leaves = _leaves((args, kwargs))
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         bounds = [end for s in leaves if isinstance(s, slice) for end in (s.start, s.stop, s.step)]
         if any(id(bound) in self.values for bound in bounds):
@@ -196,13 +228,18 @@ class Tracer(TorchFunctionMode):
         if not parents:
             return function(*args, **kwargs)
 
-        arguments = tree_map_only(Tensor, lambda t: self.values.get(id(t)) or t.clone(), (args, kwargs))
+        arguments = _replaced(Tensor, lambda t: self.values.get(id(t)) or t.clone(), (args, kwargs))
+        stream = torch.get_rng_state()
         result = function(*args, **kwargs)
+        is_random = not torch.equal(stream, torch.get_rng_state())
         per_row = any(parent.per_row for parent in parents)
         results = list(result) if isinstance(result, tuple | list) else [result]
-        in_place = name.endswith("_") and not name.endswith("__")
-        if in_place or name in _IN_PLACE or "out" in kwargs or kwargs.get("inplace"):
+        is_in_place_method = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
+        in_place = is_in_place_method or "out" in kwargs or kwargs.get("inplace")
+        if in_place:
             self.note(f"the circuit edits a tensor in place ({name})")
+        elif is_random:
+            self.note("the circuit draws random numbers")
         elif not torch.is_grad_enabled():
             self.note("the circuit switches gradients off, or uses its own autograd function")
         elif not all(isinstance(item, Tensor) for item in results):
@@ -212,7 +249,7 @@ class Tracer(TorchFunctionMode):
             # A call such as `constant.to(inputs)` may hand back its own argument.
             if isinstance(item, Tensor) and not any(item is tensor for tensor in tensors):
                 value = self.values[id(item)] = Value(item, per_row, function, arguments, index)
-                if not self.obstacle and not value.is_replayable():
+                if not (self.read_inputs or in_place or is_random or value.is_replayable()):
                     self.read_inputs |= per_row
                     self.note(f"the circuit calls {name}, whose course depends on the data or on chance")
         return result

@@ -14,7 +14,15 @@ import numpy as np
 from numba import njit
 
 from qfusion.circuits._simulator.lanes import LANES, filled, load, parity, store
-from qfusion.circuits._simulator.program import AS_GIVEN, NORMALISE, ROW, SHARED, Program
+from qfusion.circuits._simulator.program import (
+    AS_GIVEN,
+    NO_STATE,
+    NORMALISE,
+    ROW,
+    SHARED,
+    NoStateError,
+    Program,
+)
 
 Array = np.ndarray
 Vector = Any  # `Lanes`, which exists in compiled code only
@@ -109,8 +117,8 @@ def _prepare(program: Program, inputs: Array, shared: Array, state: Array, inver
         for entry in program.amplitudes:
             squares += np.float64(state[2 * entry.position * LANES + lane]) ** 2
         if program.norm_rule == NORMALISE:
-            if squares == 0:
-                raise ValueError("Amplitude embedding got an all-zero row, which describes no quantum state.")
+            if not squares > 0:
+                raise NoStateError(NO_STATE)
             inverse_norm[lane] = 1 / math.sqrt(squares)
         elif not abs(math.sqrt(squares) - 1) <= 1e-5:
             raise ValueError("Amplitude embedding got a row whose norm is not 1. Use normalize=True.")
@@ -311,9 +319,19 @@ def _credit_amplitudes(
         _credit(entry, tangent * load(inverse_norm, 0) * 2.0, by_input, by_shared)
 
 
+@_helper
+def _check_sizes(program: Program, rows: Array, shared: Array, outputs: Array, columns: int) -> None:
+    """Loads and stores check no bounds, so every entry point starts here."""
+    if len(shared) < program.shared_size or (len(rows) and rows.shape[1] < program.row_width):
+        raise ValueError("The inputs or weights are smaller than those that the circuit was compiled for.")
+    if outputs.shape != (len(rows), columns):
+        raise ValueError("The results are not of the shape that the circuit was compiled for.")
+
+
 @_entry
 def measure(program: Program, rows: Array, shared: Array, outputs: Array) -> None:
     """Fill `outputs`, of shape (samples, columns)."""
+    _check_sizes(program, rows, shared, outputs, program.columns)
     size = 1 << program.qubits
     state, diagonal, inverse_norm = _vectors(2 * size, rows), _vectors(size, rows), _vectors(1, rows)
     inputs, block = _vectors(rows.shape[1], rows), _vectors(program.columns, rows)
@@ -335,6 +353,8 @@ def differentiate(
 
     The final states are computed again, so memory does not grow with the batch.
     """
+    _check_sizes(program, rows, shared, upstream, program.columns)
+    _check_sizes(program, rows, by_shared, by_rows, rows.shape[1])
     size = 1 << program.qubits
     state, adjoint, diagonal = _vectors(2 * size, rows), _vectors(2 * size, rows), _vectors(size, rows)
     inputs, by_input = _vectors(rows.shape[1], rows), _vectors(rows.shape[1], rows)
@@ -356,7 +376,7 @@ def differentiate(
         _sweep_back(program, halves, state, adjoint, by_input, by_shared_lanes)
         _credit_amplitudes(program, state, adjoint, inverse_norm, by_input, by_shared_lanes)
         _scatter(by_input, first, by_rows)
-    for index in range(len(shared)):
+    for index in range(min(len(shared), len(by_shared))):
         total = 0.0
         for lane in range(LANES):
             total += by_shared_lanes[index * LANES + lane]
@@ -366,6 +386,7 @@ def differentiate(
 @_entry
 def final_states(program: Program, rows: Array, shared: Array, outputs: Array) -> None:
     """Fill `outputs`, of shape (samples, 2 * positions), with real and imaginary parts in turn."""
+    _check_sizes(program, rows, shared, outputs, 2 << program.qubits)
     state, inverse_norm = _vectors(2 << program.qubits, rows), _vectors(1, rows)
     inputs = _vectors(rows.shape[1], rows)
     halves = _shared_half_angles(program.rotations, shared)
@@ -396,6 +417,7 @@ def _depolarise(gate: Any, qubits: int, density: Array) -> None:
 @_entry
 def measure_mixed(program: Program, rows: Array, shared: Array, outputs: Array) -> None:
     """`measure` with noise, for probabilities only. A density matrix is a state of twice the qubits."""
+    _check_sizes(program, rows, shared, outputs, program.columns)
     n, size = program.qubits, 1 << program.qubits
     state, diagonal, inverse_norm = _vectors(2 * size, rows), _vectors(size, rows), _vectors(1, rows)
     density = _vectors(2 * size * size, rows)
