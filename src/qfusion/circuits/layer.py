@@ -22,14 +22,28 @@ InitMethod = Initialiser | Mapping[str, Initialiser | Tensor] | None
 class CircuitLayer(nn.Module):
     """A PennyLane circuit as a torch module, with TorchLayer's arguments, shapes and `state_dict` keys.
 
-    The circuit is traced at the first call and then runs in a compiled kernel. Whatever the kernel can't be
-    shown to handle runs on PennyLane: `path` and `reason` say which it was.
+    The circuit runs in a compiled kernel, on the CPU. Whatever the kernel can't be shown to handle runs on
+    PennyLane: `path` and `reason` say which it was.
 
-    Args:
-        qnode: takes `inputs`, which it may treat as one sample or as a batch, and the weights.
-        weight_shapes: the shape of each weight, by argument name.
-        init_method: a `torch.nn.init` function, or one such function or tensor for each weight.
-            The default is uniform on [0, 2π].
+    Parameters
+    ----------
+    qnode : pennylane.QNode
+        Takes `inputs`, which it may treat as one sample or as a batch, and the weights.
+    weight_shapes : mapping of str to int or tuple of int
+        The shape of each weight, by argument name. As in TorchLayer, 1 means a scalar.
+    init_method : callable or mapping, optional
+        A `torch.nn.init` function, or one such function or tensor for each weight.
+        The default is uniform on [0, 2π].
+
+    Examples
+    --------
+    >>> @qml.qnode(qml.device("default.qubit", wires=2))
+    ... def circuit(inputs, weights):
+    ...     qml.AngleEmbedding(inputs, wires=range(2))
+    ...     qml.BasicEntanglerLayers(weights, wires=range(2))
+    ...     return [qml.expval(qml.Z(0)), qml.expval(qml.Z(1))]
+    >>> CircuitLayer(circuit, {"weights": (3, 2)})(torch.zeros(5, 2)).shape
+    torch.Size([5, 2])
     """
 
     def __init__(
@@ -52,7 +66,18 @@ class CircuitLayer(nn.Module):
 
     @classmethod
     def from_torch_layer(cls, layer: qml.qnn.TorchLayer) -> "CircuitLayer":
-        """The same circuit with the very same parameters, so that an existing optimiser still works."""
+        """Convert a TorchLayer.
+
+        Parameters
+        ----------
+        layer : pennylane.qnn.TorchLayer
+            The layer to convert. It is left as it is.
+
+        Returns
+        -------
+        CircuitLayer
+            The same circuit with the very same parameters, so that an existing optimiser still works.
+        """
         weights = dict(layer.named_parameters())
         shapes = {name: weight.shape for name, weight in weights.items()}
         converted = cls(layer.qnode, shapes, {name: weight.detach() for name, weight in weights.items()})
@@ -72,11 +97,12 @@ class CircuitLayer(nn.Module):
 
     @property
     def qnode_weights(self) -> dict[str, Tensor]:
+        """The weights, by argument name."""
         return {name: getattr(self, name) for name in self.weight_shapes}
 
     @property
     def path(self) -> str | None:
-        """How the last call ran: "fast" or "pennylane". None before the first call."""
+        """How the last call ran: "fast", in the kernel, or "pennylane". None before the first call."""
         return self.circuit.path
 
     @property
@@ -85,12 +111,25 @@ class CircuitLayer(nn.Module):
         return self.circuit.reason
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """Run the circuit on each sample.
+
+        Parameters
+        ----------
+        inputs : Tensor of shape (..., features)
+            Real numbers, on any device.
+
+        Returns
+        -------
+        Tensor
+            On the device of the inputs. Its shape is (...) for one expectation, (..., columns) for `probs`
+            or a list of measurements, and (k, ..., columns of each) for a tuple of k.
+        """
         if torch.compiler.is_compiling():  # torch.compile can't follow the tracer, nor improve on the kernel
             return torch.compiler.disable(self.forward)(inputs)
-        columns, layout = self.columns(inputs)
+        columns, shape = self.columns(inputs)
         if columns.dtype != inputs.dtype and inputs.is_floating_point() and not columns.is_complex():
             columns = columns.to(inputs.dtype)
-        return layout.arrange(columns, inputs.shape[:-1])
+        return shape.arrange(columns, inputs.shape[:-1])
 
     def columns(self, inputs: Tensor) -> tuple[Tensor, OutputShape]:
         """The results as (samples, columns), whatever the shape of the inputs and of the measurements."""
@@ -100,7 +139,17 @@ class CircuitLayer(nn.Module):
 
     @torch.no_grad()
     def state(self, inputs: Tensor) -> Tensor:
-        """The final states, (..., 2**wires), with the first wire most significant. They carry no gradient."""
+        """The state vector at the end of the circuit, for each sample.
+
+        Parameters
+        ----------
+        inputs : Tensor of shape (..., features)
+
+        Returns
+        -------
+        complex Tensor of shape (..., 2**wires)
+            The first wire is the most significant bit. The states carry no gradient.
+        """
         if self.hardware is not None and self.hardware.depolarising:
             raise ValueError("A circuit with depolarising noise has no state vector.")
         states, _ = self.circuit.edited(state=True).run(*self.arguments(inputs))

@@ -27,12 +27,40 @@ class GraphSelector(RankingSelector):
     `cycles`, every pair's weight w becomes w + (1 − beta) E, or beta w + (1 − beta) E if `update` is "blend",
     and weights below the threshold are pruned. E is the pair's mean score over the rows. Labels play no part.
 
-    `measure` is the circuit's "entropy" or "concurrence", or "distance": |a − b|, with no circuit. `shuffle`
-    deals the scores to random pairs. The circuit's angles are uniform within ±`angle_range`. Each feature is
-    scaled to [0, 1] first, unless `rescale` is False.
+    Parameters
+    ----------
+    k : int
+        Features to keep. A new `k` takes effect without a new fit.
+    threshold, beta : float from 0 to 1
+        As above.
+    cycles : int
+        With 0, the circuit has no say.
+    update : {"add", "blend"}
+        As above.
+    measure : {"entropy", "concurrence", "distance"}
+        A pair's score: the entropy of the circuit's first qubit, the concurrence of its first two, or
+        |a − b|, which needs no circuit.
+    layout : {"alternating", "halves"}
+        Whether the two features take turns along the six wires, or get three wires each.
+    angle_range : float
+        The circuit's fixed angles are uniform within ± this.
+    shuffle : bool
+        Deal the scores to random pairs, as a control.
+    rescale : bool
+        Scale each feature to [0, 1] for the circuit. If False, they must lie there already.
+    random_state : int, RandomState or None
+        Draws the angles and the shuffle.
 
-    After `fit`, `ranking_` has each feature's place from 1, and `rankings_` the places before the first cycle
-    and after each. `pair_scores_` is E, `graph_` the last weights, and `angles_` the circuit's.
+    Attributes
+    ----------
+    ranking_ : ndarray of shape (features,)
+        Each feature's place, from 1.
+    rankings_ : ndarray of shape (cycles + 1, features)
+        The places before the first cycle and after each.
+    pair_scores_, graph_ : ndarray of shape (features, features)
+        E, and the weights after the last cycle.
+    angles_ : ndarray of shape (3, 6, 2)
+        The circuit's angles, by layer, qubit and rotation.
     """
 
     def __init__(
@@ -109,7 +137,11 @@ class GraphSelector(RankingSelector):
 
 
 class ScoreOnlySelector(GraphSelector):
-    """The paper's "quantum only": features ranked by the sum of their pair scores, and not by the graph."""
+    """The paper's "quantum only": features ranked by the sum of their pair scores, and not by the graph.
+
+    Its parameters and attributes are those of `GraphSelector`. `ranking_`, of shape (features,), follows
+    the scores alone.
+    """
 
     def _rank(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         super()._rank(x, y)

@@ -1,5 +1,7 @@
 """Feature selection by simulated QAOA: our reading of a rival that the DG-QFS paper only names."""
 
+import itertools
+import math
 from functools import reduce
 
 import numpy as np
@@ -16,6 +18,18 @@ class QAOASelector(RankingSelector):
 
     A choice costs its redundancy (absolute correlations) minus its relevance (correlation ratios with the
     label). In each block, one layer of QAOA takes the angles, from a grid, with the lowest expected cost.
+
+    Parameters
+    ----------
+    k : int
+        Features to keep.
+    block : int from 2 to 14
+        The most features, and so qubits, in one circuit.
+
+    Attributes
+    ----------
+    ranking_ : ndarray of shape (features,)
+        Each feature's place, from 1.
     """
 
     def __init__(self, k: int = 10, *, block: int = 10) -> None:
@@ -27,8 +41,8 @@ class QAOASelector(RankingSelector):
         members = OneHotEncoder(sparse_output=False).fit_transform(y[:, None])
         relevance = np.sqrt(((standardised(x).T @ members) ** 2 / members.sum(axis=0)).sum(axis=1) / len(x))
         chances = []
-        for columns in np.array_split(np.arange(x.shape[1]), -(-x.shape[1] // self.block)):
-            chosen = np.arange(2 ** len(columns))[:, None] >> np.arange(len(columns))[::-1] & 1
+        for columns in np.array_split(np.arange(x.shape[1]), math.ceil(x.shape[1] / self.block)):
+            chosen = np.array(list(itertools.product((0, 1), repeat=len(columns))))  # a row for each outcome
             redundancy = ((chosen @ absolute_correlations(x[:, columns])) * chosen).sum(axis=1)
             costs = redundancy / max(len(columns) - 1, 1) - chosen @ relevance[columns]
             outcomes = np.concatenate([qaoa_probabilities(costs, _GAMMAS, beta) for beta in _BETAS])

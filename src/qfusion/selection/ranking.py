@@ -18,6 +18,19 @@ class RankingSelector(SelectorMixin, BaseEstimator):
     k: int
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Rank the features. `transform` then takes (rows, features) to (rows, k).
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            Finite numbers, in at least two rows.
+        y : array of shape (rows,), optional
+            Class labels. Only `LassoSelector` and `QAOASelector` use them.
+
+        Returns
+        -------
+        self
+        """
         check_scalar(self.k, "k", Integral, min_val=1)
         x = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         if self.k > x.shape[1]:

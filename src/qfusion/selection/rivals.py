@@ -14,6 +14,21 @@ from qfusion.selection.ranking import RankingSelector, places, standardised
 
 
 class RandomSelector(RankingSelector):
+    """Rank features at random: the control that any selector must beat.
+
+    Parameters
+    ----------
+    k : int
+        Features to keep.
+    random_state : int
+        Draws the order.
+
+    Attributes
+    ----------
+    ranking_ : ndarray of shape (features,)
+        Each feature's place, from 1.
+    """
+
     def __init__(self, k: int = 10, *, random_state: int = 0) -> None:
         self.k, self.random_state = k, random_state
 
@@ -22,7 +37,18 @@ class RandomSelector(RankingSelector):
 
 
 class LassoSelector(RankingSelector):
-    """Rank features by the largest penalty at which the Lasso uses them to tell any class from the rest."""
+    """Rank features by the largest penalty at which the Lasso uses them to tell any class from the rest.
+
+    Parameters
+    ----------
+    k : int
+        Features to keep.
+
+    Attributes
+    ----------
+    ranking_ : ndarray of shape (features,)
+        Each feature's place, from 1.
+    """
 
     def __init__(self, k: int = 10) -> None:
         self.k = k
@@ -38,12 +64,28 @@ class LassoSelector(RankingSelector):
 
 
 class Autoencoder(TransformerMixin, BaseEstimator):
-    """The `k` hidden ReLU units of a network that is trained to give back its input."""
+    """The `k` hidden ReLU units of a network that is trained to give back its input.
+
+    Parameters
+    ----------
+    k : int
+        Hidden units.
+    epochs : int
+        Passes over the training rows.
+    random_state : int
+        Draws the initial weights and the order of the rows.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (features, k)
+    biases_ : ndarray of shape (k,)
+    """
 
     def __init__(self, k: int = 10, *, epochs: int = 20, random_state: int = 0) -> None:
         self.k, self.epochs, self.random_state = k, epochs, random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray | None = None) -> Self:
+        """Train on `X`, of shape (rows, features). `y` is ignored."""
         net = MLPRegressor(
             hidden_layer_sizes=(self.k,),
             batch_size=min(64, len(X)),
@@ -55,4 +97,5 @@ class Autoencoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        """The hidden units, (rows, k), for `X` of shape (rows, features)."""
         return np.maximum(X @ self.weights_ + self.biases_, 0)
