@@ -104,8 +104,8 @@ def test_repeated_splits_use_the_overlap_and_not_the_order():
 def test_cross_validation_allows_for_the_training_set():
     fixed, crossed = (compare(Y, [A[0]] * 5, [B[0]] * 5, design=d) for d in ("fixed", "cross_validation"))
     assert crossed.uncertainty.standard_error**2 == pytest.approx(2.5 * fixed.uncertainty.standard_error**2)
-    assert "this training set" in fixed.generalises_over
-    assert "training sets of this size" in crossed.generalises_over
+    assert "this training set" in compare(Y, A, B).generalises_over
+    assert "training sets of this size" in compare(Y, A, B, design="cross_validation").generalises_over
 
 
 def test_one_bad_fold_shared_by_all_seeds_is_not_a_gain():
@@ -145,6 +145,52 @@ def test_fifty_seeds_of_100_000_cases():
     result = compare(np.ones(100_000, bool), a, b)
     assert result.verdict == "equivalent"
     assert result.uncertainty.standard_error == pytest.approx(np.sqrt(2 * 0.09 / 5e6), rel=0.3)
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 4])
+def test_few_seeds_keep_their_own_critical_value(seeds):
+    table = gains(Y, A[:seeds], B[:seeds])
+    over_seeds = stats.sem(table.mean(axis=1)) * stats.t.ppf(0.975, seeds - 1)
+    result = compare(Y, A[:seeds], B[:seeds])
+    over_cases = result.uncertainty.standard_error**2 - stats.sem(table.mean(axis=1)) ** 2
+    expected = np.sqrt(over_seeds**2 + stats.t.ppf(0.975, 299) ** 2 * over_cases)
+    assert result.high - result.difference == pytest.approx(expected, rel=0.005)
+
+
+def test_one_run_repeated_is_not_said_to_hold_over_seeds():
+    result = compare(Y, [A[0]] * 5, [B[0]] * 5)
+    assert "seeds" not in result.generalises_over and result.notes
+    assert "seeds" in compare(Y, A, [B[0]] * 6).generalises_over
+
+
+def test_copies_of_two_seeds_say_no_more_than_the_two():
+    two, copied = (compare(Y, A[rows], B[rows]) for rows in ([0, 1], [0, 1] * 5))
+    assert copied.low <= two.low and two.high <= copied.high
+    assert "count as 2" in copied.sentence()
+
+
+@pytest.mark.parametrize(("seeds", "cases"), [(2, 3), (1, 100)])
+def test_steady_seeds_that_tie_are_not_taken_for_copies(seeds, cases):
+    a = np.array([A[0].argmax(-1)] * 5)
+    a[:seeds, :cases] = 1 - a[:seeds, :cases]
+    assert compare(Y, a, [B[0]] * 5).notes == ()
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "brier"])
+@pytest.mark.parametrize(("cases", "rare"), [(10_000, 40), (3000, 8)])
+def test_missing_a_rare_class_is_not_equivalent_to_finding_it(metric, cases, rare):
+    y = (np.arange(cases) < rare).astype(int)
+    finds, ignores = np.eye(2)[[y] * 5], np.eye(2)[[0 * y] * 5]
+    result = compare(y, finds, ignores, metric=metric, margin=0.02)
+    assert result.verdict == "no verdict" and "balanced accuracy is +50.0" in result.reason
+    assert compare(y, finds, finds, metric=metric).verdict == "equivalent"
+
+
+@pytest.mark.parametrize("cases", [60, 156, 1000])
+def test_certainty_that_has_met_no_error_is_not_a_better_log_loss(cases):
+    y = np.arange(cases) % 2
+    certain = np.eye(2)[[y] * 5]
+    assert compare(y, certain, 0.9 * certain + 0.05, metric="log_loss").verdict == "inconclusive"
 
 
 # Few disagreements
@@ -237,7 +283,6 @@ def test_too_little_data_gets_an_interval_but_no_verdict(result, reason):
 
 
 def test_caveats_reach_the_sentence():
-    assert "fewer than 5 seeds" in compare(Y, A[:3], B[:3]).sentence()
     assert "probability 0" in compare(Y, A, B.round(), metric="log_loss").sentence()
     leaky = compare(Y, A, B, design="cross_validation", folds=np.arange(300) % 5, groups=np.arange(300) // 5)
     assert "several folds" in leaky.sentence()
@@ -319,10 +364,21 @@ RMSE_A, RMSE_B = [0.31, 0.28, 0.35, 0.30, 0.29], [0.36, 0.30, 0.41, 0.37, 0.33]
 
 def test_scores_give_the_paired_t_interval_signed_for_a_loss():
     expected = stats.ttest_rel(RMSE_B, RMSE_A)
-    result = compare_scores(RMSE_A, RMSE_B, higher_is_better=False, metric="RMSE")
+    result = compare_scores(RMSE_A, RMSE_B, higher_is_better=False, metric="RMSE", design="independent")
     assert tuple(expected.confidence_interval()) == interval(result)
     assert (result.p_value, result.verdict) == (pytest.approx(expected.pvalue), "better")
-    assert compare_scores(RMSE_A, RMSE_B, higher_is_better=True).verdict == "worse"
+    assert compare_scores(RMSE_A, RMSE_B, higher_is_better=True, design="independent").verdict == "worse"
+
+
+def test_scores_with_no_design_get_no_verdict():
+    result = compare_scores(RMSE_A, RMSE_B, higher_is_better=False)
+    assert (result.verdict, result.generalises_over) == ("no verdict", "seeds alone")
+
+
+def test_accuracies_on_one_test_set_assume_the_worst_pairing():
+    worst = disagreements(24, 10, cases=200)  # no case is wrong in both
+    result = compare_scores([0.95] * 5, [0.88] * 5, higher_is_better=True, design="fixed", test_cases=200)
+    assert (result.low, result.high) == pytest.approx((worst.low, worst.high), abs=0.002)
 
 
 def test_scores_from_repeated_splits_get_nadeau_and_bengios_variance():

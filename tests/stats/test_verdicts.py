@@ -42,8 +42,9 @@ def test_excludes():
 
 def test_sentence():
     y = np.arange(156) % 2
-    assert compare(y, [y] * 5, [y] * 5).sentence("the hybrid", "its twin") == (
-        "In accuracy, the hybrid scored 100.0% and its twin 100.0%, a gain of 0.0 points (95% interval "
+    a = np.where(np.eye(5, 156, dtype=bool), 1 - y, y)  # each seed errs on another case
+    assert compare(y, a, a).sentence("the hybrid", "its twin") == (
+        "In accuracy, the hybrid scored 99.4% and its twin 99.4%, a gain of 0.0 points (95% interval "
         "−1.9 to +1.9 over seeds and test cases, for this training set; p = 1.000; 5 seeds, 156 cases): "
         "the comparison is inconclusive, and any gain is below 1.9 points."
     )

@@ -15,6 +15,8 @@ Metric = Literal[
     "specificity",
     "f1",
     "macro_f1",
+    "mcc",
+    "average_precision",
     "auc",
     "log_loss",
     "brier",

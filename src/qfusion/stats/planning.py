@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 from scipy import special
 
-from qfusion.stats.comparisons import REUSE
-from qfusion.stats.uncertainty import ALPHA, Spread, satterthwaite
+from qfusion.stats.training_sets import REUSE
+from qfusion.stats.uncertainty import ALPHA, Spread, combine_variances
 
 MOST_SEEDS = 10_000
 MOST_CASES = 100_000_000
@@ -43,7 +43,7 @@ def power(gain: float, spread: Spread, *, seeds: int, cases: int) -> float:
         raise TypeError("Planning needs a Spread. A comparison of bare scores or of one seed has none.")
     if not (0 <= gain < math.inf and seeds >= 2 and cases >= 2):
         raise ValueError("Planning needs a gain of at least 0, two seeds and two cases.")
-    error, df = satterthwaite(
+    error, df = combine_variances(
         ((spread.seed**2 + spread.residual**2 / cases) / seeds, seeds - 1),
         (spread.case**2 / cases, cases - 1),
     )

@@ -1,6 +1,6 @@
 """Check labels and predictions, and turn them into class numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 # Wide enough for probabilities stored in half precision or printed with three decimals.
 SUM_TOLERANCE = 0.02
+
+
+def check_choice(option: str, value: str, choices: Iterable[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"Unknown {option} {value!r}. Choose from {', '.join(choices)}.")
 
 
 def as_names(values: ArrayLike, name: str) -> NDArray[Any]:

@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qfusion.stats.designs import HeldOutCases
 from qfusion.stats.jackknife import METRICS
-from qfusion.stats.layout import Layout
 
 FEWEST_UNITS = 10
+
+
+class UndefinedMetricError(ValueError):
+    """The test cases lack a class that the metric needs."""
 
 
 def positive_class(metric: str, positive: Any, names: NDArray[Any]) -> int | None:
@@ -34,20 +38,22 @@ def find_strata(
             return {f" outside class {names[target]}": truth != target}
         case "each":
             if len(present := np.unique(truth)) < 2:
-                raise ValueError(
+                raise UndefinedMetricError(
                     f"{metric} needs two classes, but every test case is of class {names[truth[0]]}."
                 )
             return {f" of class {names[k]}": truth == k for k in present}
     return {"": np.ones(len(truth), dtype=bool)}
 
 
-def check_strata(strata: dict[str, NDArray[np.bool_]], layout: Layout, metric: str, noun: str) -> None:
+def check_strata(
+    strata: dict[str, NDArray[np.bool_]], held_out: HeldOutCases, metric: str, noun: str
+) -> None:
     """The metric must stay defined in every test set when any one unit is left out."""
-    for tested in {id(tested): tested for tested in layout.tested}.values():
+    for tested in {id(tested): tested for tested in held_out.tested}.values():
         for words, stratum in strata.items():
-            units = layout.unit[tested[stratum[tested]]]
+            units = held_out.unit[tested[stratum[tested]]]
             if len(units) == 0 or units.min() == units.max():
-                raise ValueError(
+                raise UndefinedMetricError(
                     f"An interval for {metric} needs at least two {noun}{words} in each test set, "
                     f"but there is {'only one' if len(units) else 'none'}."
                 )
@@ -64,3 +70,9 @@ def why_no_verdict(
         if (count := np.count_nonzero(np.bincount(unit[stratum]))) < FEWEST_UNITS:
             return f"{count} {noun}{words} are too few (at least {FEWEST_UNITS} are needed)"
     return None
+
+
+def effective_units(strata: dict[str, NDArray[np.bool_]], unit: NDArray[np.intp]) -> float:
+    """Kish's (Σ w)² / Σ w², from each unit's weight w in the metric. Two huge groups count as about two."""
+    weight = np.bincount(unit, sum(stratum / stratum.sum() for stratum in strata.values()))
+    return float(weight.sum() ** 2 / (weight @ weight))

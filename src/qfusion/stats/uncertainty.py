@@ -1,13 +1,13 @@
 """How far a mean difference could move with new seeds and new cases."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 ALPHA = 0.05
+FEW_DEGREES_OF_FREEDOM = 4  # below this, Satterthwaite's interval misses too often
 
 
 @dataclass(frozen=True)
@@ -91,40 +91,19 @@ def case_degrees_of_freedom(influence: NDArray[np.float64]) -> float:
     return min(units - 1.0, 2 * units / (kurtosis - (units - 3) / (units - 1)))
 
 
-def fold_variance(
-    partitions: list[NDArray[np.intp]],
-    unit: NDArray[np.intp],
-    influence: NDArray[np.float64],
-    explained: float,
-) -> list[tuple[float, float]]:
-    """Spread between folds beyond what is ``explained``. Seeds show it only if they draw their own folds."""
-    fold = partitions[0]
-    if not all(np.array_equal(fold, other) for other in partitions):
-        return []
-    fold_of_unit = fold[np.unique(unit, return_index=True)[1]]
-    totals = np.bincount(fold_of_unit, influence)
-    return [(max(len(totals) * float(np.var(totals, ddof=1)) - explained, 0.0), len(totals) - 1.0)]
-
-
-def satterthwaite(*parts: tuple[float, float]) -> tuple[float, float]:
+def combine_variances(*parts: tuple[float, float]) -> tuple[float, float]:
     """Standard error and degrees of freedom of a sum of (variance, degrees of freedom) parts.
 
-    df = (Σ vᵢ)² / Σ (vᵢ² / dfᵢ).
+    Satterthwaite's df = (Σ vᵢ)² / Σ (vᵢ² / dfᵢ) trusts each part's estimated size. A part with very few
+    degrees of freedom often comes out far too small, and its uncertainty is then lost. So there each part
+    keeps its own critical value, t² = Σ tᵢ² vᵢ / Σ vᵢ (Banerjee's interval), and df is the one with that t.
     """
-    variance = sum(part for part, _ in parts)
-    if variance < 1e-24:  # rounding error only
-        return 0.0, max(df for _, df in parts)
-    return variance**0.5, 1 / sum((part / variance) ** 2 / df for part, df in parts if part > 0)
-
-
-def effective_cases(errors: NDArray[np.float64], unit: NDArray[Any]) -> float:
-    """How many independent cases these are worth: from one for each group to one for each case.
-
-    The number of cases over the design effect of the models' errors. Without errors, the number of groups.
-    """
-    groups = np.count_nonzero(np.bincount(unit))
-    residual = errors - errors.mean()
-    clustered = float((np.bincount(unit, residual) ** 2).sum())
-    if groups == len(unit) or clustered < 1e-12:
-        return float(groups)
-    return float(np.clip(len(unit) * (residual @ residual) / clustered, groups, len(unit)))
+    variances, dfs = np.array(parts).T
+    total = float(variances.sum())
+    if total < 1e-24:  # rounding error only
+        return 0.0, float(dfs.max())
+    shares = variances / total
+    if (dfs[shares > 1e-12] >= FEW_DEGREES_OF_FREEDOM).all():
+        return total**0.5, float(1 / (shares**2 / dfs).sum())
+    critical = np.sqrt(shares @ special.stdtrit(dfs, 1 - ALPHA / 2) ** 2)
+    return total**0.5, float(special.stdtridf(1 - ALPHA / 2, critical))

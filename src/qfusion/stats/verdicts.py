@@ -164,6 +164,37 @@ class Comparison:
         return f"{self._number(self.low, signed=True)} to {self._number(self.high, signed=True)}"
 
 
+def conclude(
+    scores: NDArray[np.float64],
+    differences: NDArray[np.float64],
+    uncertainty: Uncertainty,
+    *,
+    span: float,
+    margin: float,
+    reason: str | None,
+    **description: Any,
+) -> Comparison:
+    """The comparison of these scores (2, seeds). ``span`` is the metric's largest possible difference."""
+    if not 0 <= margin < span:
+        raise ValueError(f"margin must be at least 0 and below {span:g}, not {margin}. One point is 0.01.")
+    difference, half_width = float(differences.mean()), uncertainty.half_width
+    low, high = max(difference - half_width, -span), min(difference + half_width, span)
+    return Comparison(
+        difference=difference,
+        low=low,
+        high=high,
+        p_value=uncertainty.p_value(difference),
+        verdict=NO_VERDICT if reason else interval_verdict(low, high, margin),
+        score_a=float(scores[0].mean()),
+        score_b=float(scores[1].mean()),
+        margin=margin,
+        seeds=len(differences),
+        uncertainty=uncertainty,
+        reason=reason,
+        **description,
+    )
+
+
 def interval_verdict(low: float, high: float, margin: float) -> str:
     """Equivalent inside the margin; else better or worse if zero is excluded; else inconclusive."""
     if -margin < low and high < margin:

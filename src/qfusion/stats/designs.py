@@ -8,9 +8,17 @@ from numpy.typing import NDArray
 
 from qfusion.stats.predictions import as_names, by_seed
 
+# What each design's interval generalises over.
+DESIGNS = {
+    "fixed": "seeds and test {units}, for this training set",
+    "cross_validation": "seeds, test {units} and training sets of this size",
+    "repeated_splits": "seeds, test {units} and training sets of this size",
+    "independent": "seeds and data sets from the same source",
+}
+
 
 @dataclass(frozen=True)
-class Layout:
+class HeldOutCases:
     """The distinct test cases of a study. A *unit* is a group if there are groups, and else a case."""
 
     label: NDArray[Any]  # of each distinct case
@@ -18,10 +26,10 @@ class Layout:
     tested: list[NDArray[np.intp]]  # for each seed, the cases it predicted, in order
 
 
-def read_layout(
+def read_design(
     design: str, y: Any, arms: list[list[NDArray[Any]]], *, groups: Any, folds: Any, cases: Any
-) -> Layout:
-    """The layout of a design, checked against the shapes of both arms' predictions."""
+) -> HeldOutCases:
+    """The test cases of a design, checked against the shapes of both arms' predictions."""
     seeds = len(arms[0])
     if len(arms[1]) != seeds:
         raise ValueError(
@@ -33,16 +41,16 @@ def read_layout(
     if cases is not None and design != "repeated_splits":
         raise ValueError("cases belongs to design='repeated_splits'.")
     if design == "repeated_splits":
-        layout = _overlapping_cases(y, groups, cases, seeds)
+        held_out = _overlapping_cases(y, groups, cases, seeds)
     elif design == "independent":
-        layout = _separate_cases(y, groups, seeds)
+        held_out = _separate_cases(y, groups, seeds)
     else:
-        layout = _shared_cases(y, groups, seeds)
+        held_out = _shared_cases(y, groups, seeds)
     for name, arm in zip("ab", arms, strict=True):
-        for seed, (row, tested) in enumerate(zip(arm, layout.tested, strict=True)):
+        for seed, (row, tested) in enumerate(zip(arm, held_out.tested, strict=True)):
             if len(row) != len(tested):
                 raise ValueError(f"{name}[{seed}] has {len(row)} predictions but y has {len(tested)} cases.")
-    return layout
+    return held_out
 
 
 def read_folds(folds: Any, seeds: int, cases: int) -> list[NDArray[np.intp]]:
@@ -61,19 +69,19 @@ def splits_a_group(fold: NDArray[np.intp], unit: NDArray[np.intp]) -> bool:
     return len(np.unique(unit * len(fold) + fold)) > unit.max() + 1
 
 
-def _shared_cases(y: Any, groups: Any, seeds: int) -> Layout:
+def _shared_cases(y: Any, groups: Any, seeds: int) -> HeldOutCases:
     """Every seed predicts the same cases: a fixed test set, or cross-validation."""
     label = _same_for_all_seeds(y, "y")
     cases = np.arange(len(label))
     if groups is None:
-        return Layout(label, cases, [cases] * seeds)
+        return HeldOutCases(label, cases, [cases] * seeds)
     group = _same_for_all_seeds(groups, "groups")
     if len(group) != len(label):
         raise ValueError(f"groups has {len(group)} entries but y has {len(label)}.")
-    return Layout(label, _number(group), [cases] * seeds)
+    return HeldOutCases(label, _number(group), [cases] * seeds)
 
 
-def _separate_cases(y: Any, groups: Any, seeds: int) -> Layout:
+def _separate_cases(y: Any, groups: Any, seeds: int) -> HeldOutCases:
     """Every seed has a data set of its own, so equal group names in two seeds are different groups."""
     labels = _read_rows(y, "y", seeds)
     sizes = [len(row) for row in labels]
@@ -82,10 +90,10 @@ def _separate_cases(y: Any, groups: Any, seeds: int) -> Layout:
     if groups is not None:
         rows = _read_rows(groups, "groups", seeds, sizes)
         unit = _number(np.concatenate([_number(row) * seeds + seed for seed, row in enumerate(rows)]))
-    return Layout(np.concatenate(labels), unit, tested)
+    return HeldOutCases(np.concatenate(labels), unit, tested)
 
 
-def _overlapping_cases(y: Any, groups: Any, cases: Any, seeds: int) -> Layout:
+def _overlapping_cases(y: Any, groups: Any, cases: Any, seeds: int) -> HeldOutCases:
     """Every seed draws its test set from one data set, and ``cases`` tells where they overlap."""
     if cases is None:
         raise ValueError(
@@ -115,8 +123,10 @@ def _overlapping_cases(y: Any, groups: Any, cases: Any, seeds: int) -> Layout:
 
     label = of_each_case(labels, "label")
     if groups is None:
-        return Layout(label, np.arange(len(label)), tested)
-    return Layout(label, _number(of_each_case(_read_rows(groups, "groups", seeds, sizes), "group")), tested)
+        return HeldOutCases(label, np.arange(len(label)), tested)
+    return HeldOutCases(
+        label, _number(of_each_case(_read_rows(groups, "groups", seeds, sizes), "group")), tested
+    )
 
 
 def _read_rows(values: Any, name: str, seeds: int, sizes: list[int] | None = None) -> list[NDArray[Any]]:

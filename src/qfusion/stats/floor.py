@@ -1,0 +1,67 @@
+"""What sets the floor under an interval: how many cases there are, and what an unseen one could cost."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qfusion.stats.designs import HeldOutCases
+from qfusion.stats.jackknife import METRICS, surprise
+
+Arms = list[list[NDArray[Any]]]
+
+
+def error_rates(truth: NDArray[np.intp], called: Arms, held_out: HeldOutCases) -> NDArray[np.float64]:
+    """For each case, the share of both methods' predictions that are wrong."""
+    wrong = [
+        [row != truth[tested] for row, tested in zip(arm, held_out.tested, strict=True)] for arm in called
+    ]
+    return (_mean_by_case(wrong[0], held_out) + _mean_by_case(wrong[1], held_out)) / 2
+
+
+def effective_cases(errors: NDArray[np.float64], unit: NDArray[Any]) -> float:
+    """How many independent cases these are worth: from one for each group to one for each case.
+
+    The number of cases over the design effect of the models' errors. Without errors, the number of groups.
+    """
+    groups = np.count_nonzero(np.bincount(unit))
+    residual = errors - errors.mean()
+    clustered = float((np.bincount(unit, residual) ** 2).sum())
+    if groups == len(unit) or clustered < 1e-12:
+        return float(groups)
+    return float(np.clip(len(unit) * (residual @ residual) / clustered, groups, len(unit)))
+
+
+def log_loss_swing(truth: NDArray[np.intp], arms: Arms, held_out: HeldOutCases) -> float:
+    """What one unseen mistake could move the difference in log loss by, given how confident the methods are.
+
+    Log loss has no bound, so a confident method looks best in just those test sets that miss its rare errors.
+    The swing is the larger of what a mistake by one method costs, and of how much more the surer method
+    pays when both are wrong, comparing their cases in order of confidence.
+    """
+    swings, stakes = [METRICS["log_loss"].swing], []
+    for arm in arms:
+        # What each prediction would cost if its second choice were the truth.
+        at_stake = [surprise(np.partition(row, -2, axis=1)[:, -2]) for row in arm]
+        stakes.append(np.sort(_mean_by_case(at_stake, held_out)))
+        paid = np.concatenate(
+            [
+                surprise(row[np.arange(len(row)), truth[tested]])[row.argmax(axis=1) != truth[tested]]
+                for row, tested in zip(arm, held_out.tested, strict=True)
+            ]
+        )
+        swings.append(paid.mean() if len(paid) else stakes[-1].mean())
+    gap = np.abs(stakes[0] - stakes[1])
+    if gap.any():
+        # Weighted by itself, so that confidence on only some of the cases is not averaged away.
+        swings.append(np.average(gap, weights=gap))
+    return float(max(swings))
+
+
+def _mean_by_case(rows: list[NDArray[Any]], held_out: HeldOutCases) -> NDArray[np.float64]:
+    """Each case's mean over the seeds that tested it."""
+    total, seeds = np.zeros((2, len(held_out.unit)))
+    for row, tested in zip(rows, held_out.tested, strict=True):
+        total[tested] += row
+        seeds[tested] += 1
+    return np.asarray(total / seeds)
