@@ -1,8 +1,11 @@
+from itertools import combinations_with_replacement
+
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics
 
-from qfusion.stats.printed import check_confusion, check_f1, check_mean
+from qfusion.stats.printed import check_confusion, check_difference, check_f1, check_mean
 
 
 @pytest.mark.parametrize(("cases", "runs"), [(7, 1), (156, 1), (39, 5)])
@@ -124,3 +127,73 @@ def test_a_summed_matrix_does_not_judge_mean_precision():
 def test_unusable_matrices_are_refused(matrix, stated, reason):
     with pytest.raises(ValueError, match=reason):
         check_confusion(matrix, stated)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: repr(float(x)),
+        lambda x: f"{x:.7f}",
+        lambda x: f"{x:.18e}",
+        lambda x: f"{float(100 * x):.25f}%",
+        lambda x: repr(float(np.round(x, 4))),
+    ],
+)
+def test_figures_pasted_from_a_program_are_never_accused(dtype, write):
+    rng = np.random.default_rng(0)
+    for cases in rng.integers(20, 5000, 40):
+        hits = rng.binomial(cases, 0.8, 5)
+        shares = hits.astype(dtype) / dtype(cases)
+        assert check_mean(write(shares[0]), cases=cases)
+        assert check_mean(f"{write(shares.mean())} ± {write(shares.std())}", cases=cases, runs=5)
+        recall, precision = shares[0], dtype(hits[0]) / dtype(hits[0] + 7)
+        f1 = 2 * precision * recall / (precision + recall)
+        stated = {"precision": write(precision), "recall": write(recall)}
+        assert check_f1(write(f1), **stated)
+        assert check_confusion([[hits[0], cases - hits[0]], [7, 50]], stated | {"f1": write(f1)})
+
+
+def test_a_long_figure_can_still_be_wrong():
+    assert not check_mean(repr(113 / 154 + 4e-6), cases=154)
+    assert not check_mean(repr(113 / 154), cases=155)
+
+
+@pytest.mark.parametrize(("cases", "runs"), [(23, 2), (17, 3), (9, 5)])
+def test_an_sd_is_possible_exactly_when_some_counts_give_it(cases, runs):
+    shares = np.array(list(combinations_with_replacement(range(cases + 1), runs))) / cases
+    for mean in np.unique(shares.mean(axis=1).round(4))[::5]:
+        rows = shares[np.abs(shares.mean(axis=1) - mean) < 1e-4]
+        sds = np.concatenate([rows.std(axis=1), rows.std(axis=1, ddof=1)])
+        for sd in np.arange(0, 0.6, 0.007):
+            expected = np.abs(sds - sd).min() <= 0.000501
+            assert check_mean(f"{mean:.4f} ± {sd:.3f}", cases=cases, runs=runs).possible == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["85.0±{}", "85.0% +/- {}%", "85,0 ({})", "0.850 (± {}%)", r"$\mathbf{{85.0}} \pm {}$", "**85.0 +- {}**"],
+)
+def test_spellings_of_a_mean_and_sd(text):
+    assert check_mean(text.format("5.0"), cases=20, runs=3)  # 16, 17 and 18
+    assert not check_mean(text.format("0.6"), cases=20, runs=3)
+
+
+def test_a_standard_error_is_recognised():
+    assert "as a standard error" in check_mean("85.0 ± 2.9", cases=20, runs=3).sentence
+
+
+@pytest.mark.parametrize(("first", "second"), [(36, 31), (36, 30), (20, 38), (39, 10), (5, 12), (30, 30)])
+def test_the_range_of_p_is_that_of_every_pairing(first, second):
+    both_right = range(max(first + second - 40, 0), min(first, second) + 1)
+    tables = [(first - both, first + second - 2 * both) for both in both_right]
+    p = [stats.binomtest(won, either).pvalue if either else 1 for won, either in tables]
+    check = check_difference(f"{first / 40:.3f}", f"{second / 40:.1%}", cases=40)
+    assert check.possible == (min(p) < 0.05)
+    assert f"between {min(p):.2g} and {max(p):.2g}." in check.sentence
+    assert ("every pairing" in check.sentence) == (max(p) < 0.05)
+
+
+def test_rounding_counts_in_favour_of_a_difference():
+    assert check_difference("0.86", "0.86", cases=1000)  # 855 against 865
+    assert not check_difference("0.860", "0.860", cases=1000)

@@ -2,13 +2,15 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
-    from qfusion.stats.printed import Check
+    from qfusion.stats.printed import Consistency
 
 app = typer.Typer(
     help="Check a paper's printed figures. Type each as printed, trailing zeros included.",
@@ -22,7 +24,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON with 'possible'
 
 @app.command()
 def mean(
-    figure: Figure,
+    figure: Annotated[str, typer.Argument(help="As printed, such as 0.8650, 86.50% or '86.50 ± 0.42'.")],
     cases: Annotated[int, typer.Option(help="Test cases in one run; for recall, those of the class.")],
     runs: Annotated[int, typer.Option(help="Runs that the figure is the mean of.")] = 1,
     as_json: AsJson = False,
@@ -73,6 +75,65 @@ def confusion(
     _show(check_confusion(_parse_matrix(matrix), stated, runs=runs, classes=names), as_json)
 
 
+@app.command()
+def difference(
+    first: Figure,
+    second: Figure,
+    cases: Annotated[int, typer.Option(help="Test cases, the same for both.")],
+    as_json: AsJson = False,
+) -> None:
+    """Could these two accuracies differ significantly, whichever cases each got wrong?"""
+    from qfusion.stats.printed import check_difference
+
+    _show(check_difference(first, second, cases=cases), as_json)
+
+
+@app.command()
+def table(
+    file: Annotated[
+        Path, typer.Argument(help="The paper's table, as CSV, TSV or xlsx: a row for each method.")
+    ],
+    cases: Annotated[int | None, typer.Option(help="Test cases in one run.")] = None,
+    runs: Annotated[int | None, typer.Option(help="Runs that each figure is the mean of; 1 if none.")] = None,
+    positives: Annotated[
+        int | None, typer.Option(help="Test cases of the positive class, for recall and specificity.")
+    ] = None,
+    accuracy: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Accuracies under another name. Repeatable.")
+    ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sheet, if there are several.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with an entry for each cell.")] = False,
+) -> None:
+    """Check every accuracy, recall, specificity and F1 of a table, with any ± sd.
+
+    Columns named cases, runs or positives replace those options, row by row.
+    """
+    from qfusion.readers.published import read_published
+    from qfusion.stats.printed_rows import check_row
+    from qfusion.text import listed, printable
+
+    published = read_published(file, accuracy_columns=accuracy or (), sheet=sheet)
+    sizes = {"cases": cases, "runs": runs, "positives": positives}
+    results = [
+        (row, cell)
+        for row in published.rows
+        for cell in check_row(row.figures, published.metrics, **sizes | row.sizes)
+    ]
+    if as_json:
+        typer.echo(
+            json.dumps([{"row": row.number, "name": row.name, **c._asdict()} for row, c in results], indent=2)
+        )
+    else:
+        for row, cell in results:
+            typer.echo(printable(f"{row.name or f'Row {row.number}'}, {cell.column}: {cell.sentence}"))
+        found = Counter(cell.possible for _, cell in results)
+        typer.echo(f"{found[True]} possible, {found[False]} not possible, {found[None]} not checked.")
+    if published.unused_columns:
+        typer.echo(f"Columns not checked: {listed(published.unused_columns)}.", err=True)
+
+
 def _parse_matrix(text: str) -> list[list[int]]:
     if not re.fullmatch(r"[\d\s,;/\[\]]+", text):
         raise ValueError(f"Write the matrix as whole counts, such as '126 84 / 21 549', not {text!r}.")
@@ -80,5 +141,5 @@ def _parse_matrix(text: str) -> list[list[int]]:
     return [[int(cell) for cell in row] for row in rows if row]
 
 
-def _show(check: "Check", as_json: bool) -> None:
+def _show(check: "Consistency", as_json: bool) -> None:
     typer.echo(json.dumps(asdict(check)) if as_json else check.sentence)

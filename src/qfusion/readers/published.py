@@ -1,0 +1,101 @@
+"""A paper's table of results, with each figure kept as it was printed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from qfusion.readers.cells import is_missing, name_key
+from qfusion.readers.tables import find_column, read_table
+from qfusion.text import listed
+
+SIZES = ("cases", "runs", "positives")
+_METRICS = {
+    "accuracy": "accuracy",
+    "acc": "accuracy",
+    "recall": "recall",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "precision": "precision",
+    "f1": "f1",
+}
+# Words that leave a metric what it is. Any other, such as "balanced" or "train", may not.
+_NEUTRAL = {"test", "mean", "avg", "score", "in"}
+_SD = {"sd", "std", "stdev"}
+
+
+@dataclass(frozen=True)
+class PublishedRow:
+    """One row. `figures` holds the text of each cell that is filled, by column."""
+
+    number: int  # as a spreadsheet shows it
+    name: str
+    figures: dict[str, str]
+    sizes: dict[str, int]  # those of `SIZES` that the row has
+
+
+@dataclass(frozen=True)
+class PublishedTable:
+    rows: list[PublishedRow]
+    metrics: dict[str, str]  # the metric in each column of figures
+    unused_columns: list[str]
+
+
+def read_published(
+    path: str | Path, *, accuracy_columns: Sequence[str] = (), sheet: str | None = None
+) -> PublishedTable:
+    """Read the columns that are named for a metric, and `accuracy_columns` whatever their names.
+
+    A column such as "accuracy sd" joins its mean as "86.54 ± 0.42". The first other column names the rows.
+    """
+    table = read_table(path, required=accuracy_columns, sheet=sheet).astype("string").fillna("")
+    metrics, sds = _find_metrics(list(table.columns))
+    metrics |= {find_column(table, name) or name: "accuracy" for name in accuracy_columns}
+    if not metrics:
+        raise ValueError(
+            f"No column is named for {', '.join(dict.fromkeys(_METRICS.values()))}. "
+            f"Name one of {listed(table.columns)} with --accuracy."
+        )
+    sizes = {size: column for size in SIZES if (column := find_column(table, size))}
+    others = [c for c in table.columns if c not in {*metrics, *sds.values(), *sizes.values()}]
+    rows = []
+    for number, cells in table.iterrows():
+        figures = {column: cells[column] for column in metrics if not is_missing(cells[column])}
+        for column in figures.keys() & sds.keys():
+            if not is_missing(sd := cells[sds[column]]):
+                figures[column] += f" ± {sd}"
+        counts = {
+            size: _count(cells, column) for size, column in sizes.items() if not is_missing(cells[column])
+        }
+        rows.append(PublishedRow(number, cells[others[0]] if others else "", figures, counts))
+    return PublishedTable(rows, metrics, others[1:])
+
+
+def _find_metrics(columns: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The metric in each column of means, and the column of its SD where there is one."""
+    metrics: dict[str, str] = {}
+    sds = {}
+    for column in columns:
+        words = set(re.findall(r"\w+", name_key(column))) - _NEUTRAL
+        # "Accuracy (mean ± sd)" holds both; "accuracy sd" and a bare "sd" belong to a column before them.
+        is_sd = bool(words & _SD) and not re.search(r"±|\+/?-|mean", name_key(column))
+        named = words - _SD
+        metric = _METRICS.get(named.pop()) if len(named) == 1 else None
+        means = [mean for mean, its_metric in metrics.items() if its_metric == metric]
+        if is_sd and means:
+            sds[means[-1]] = column
+        elif is_sd and words <= _SD and (before := columns[columns.index(column) - 1]) in metrics:
+            sds[before] = column
+        elif metric and not is_sd:
+            metrics[column] = metric
+    return metrics, sds
+
+
+def _count(cells: pd.Series, column: str) -> int:
+    # A count has no fraction, so a mark before three digits separates thousands.
+    match = re.fullmatch(r"(\d{1,3}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]0{1,2})?", cells[column])
+    if match is None:
+        raise ValueError(f"Row {cells.name} has {listed([cells[column]])} in column {column!r}, not a count.")
+    return int(re.sub(r"\D", "", match[1]))
