@@ -12,8 +12,8 @@
 # # Adaptive fusion as its authors coded it
 #
 # The scripts of Sobrinho et al. (arXiv:2604.22903) differ from what their abstract suggests. ResNet learns
-# nothing inside a fusion, and all five fusions behind a published score start from one trained pair of
-# branches. This notebook follows the scripts, so one run here is one published experiment. The notebook
+# nothing inside a fusion, and all five fusions behind a published score start from one trained
+# ResNet. This notebook follows the scripts, so one run here is one published experiment. The notebook
 # `adaptive_fusion` introduces the circuit and the models.
 
 # %% tags=["parameters"]
@@ -21,7 +21,7 @@ seed: int = 0
 dataset: str = "all"  # or breastmnist, which leaves out BUS-UCLM
 model: str = "all"  # The arms share their trained branches, so they always run together.
 folds: int = 1  # More than 1 cross-validates BreastMNIST.
-fusions: int = 5  # from each pair of trained branches
+fusions: int = 5  # from each trained classical branch
 classical_epochs: int = 100
 circuit_epochs: int = 10
 fusion_epochs: int = 10
@@ -130,6 +130,18 @@ from qfusion.stats.scores import classification_scores
 results = []
 
 
+def record(name, net, images, stage, rule="accuracy", fold=0, **details):
+    test = splits[images][fold].test
+    probabilities = predict(net, test.x, dtype=torch.float64)
+    scores = classification_scores(test.y, probabilities)
+    if isinstance(net, Fused):
+        details["gamma"] = net.gamma
+    held_out = {"cases": test.ids, "labels": test.y, "groups": test.groups, "probabilities": probabilities}
+    condition = f"{images}/{stage}/{rule}"
+    run.add_evaluation(name, condition=condition, fold=fold, scores=scores, details=details, **held_out)
+    results.append({"images": images, "model": name, "stage": stage, "rule": rule} | scores)
+
+
 def train_and_test(name, net, protocol, images, *, stage, fold=0, training_seed=seed):
     """Returns each rule's checkpoint. `stage` tells the evaluations of one model apart."""
     training, validation, test = splits[images][fold]
@@ -141,22 +153,14 @@ def train_and_test(name, net, protocol, images, *, stage, fold=0, training_seed=
             test_curve.append(np.mean(predict(learner, test.x).argmax(axis=1) == test.y))
 
     options = {"seed": training_seed, "device": device, "progress": False, "after_epoch": after_epoch}
-    train(net, training.examples, validation.examples, as_coded(protocol, images, training), **options)
-    if test_curve:
-        run.add_array(f"{name}/{images}/{stage}/test_accuracy", np.float32(test_curve))
+    fit = train(net, training.examples, validation.examples, as_coded(protocol, images, training), **options)
+    curves = {"validation_accuracy": fit.history.validation_accuracy, "test_accuracy": test_curve}
+    for measure, curve in curves.items():
+        if len(curve) and folds == 1:
+            run.add_array(f"{name}/{images}/{stage}/{measure}", np.array(curve, dtype=np.float32))
 
     for rule in RULES if images == "bus_uclm" else ["accuracy"]:
-        probabilities = predict(checkpoints.models[rule], test.x, dtype=torch.float64)
-        scores = classification_scores(test.y, probabilities)
-        held_out = {
-            "cases": test.ids,
-            "labels": test.y,
-            "groups": test.groups,
-            "probabilities": probabilities,
-        }
-        where = {"condition": f"{images}/{stage}/{rule}", "fold": fold}
-        run.add_evaluation(name, scores=scores, details=checkpoints.details[rule], **where, **held_out)
-        results.append({"images": images, "model": name, "stage": stage, "rule": rule} | scores)
+        record(name, checkpoints.models[rule], images, stage, rule, fold, **checkpoints.details[rule])
     return checkpoints.models
 
 
@@ -168,26 +172,43 @@ def train_branch(name, images, fold=0):
 # %% [markdown]
 # ## BreastMNIST
 #
-# Every checkpoint goes by accuracy here. The reported model is fused `fusions` times from one pair of
-# branches. Our two controls, a convolution in the circuit's place and zeros there, share the first fusion's
-# seed. All three are also fused *end to end*, with ResNet learning, to show what freezing it changes.
+# Every checkpoint goes by accuracy here. The reported model is fused `fusions` times from one trained ResNet.
+# Its circuit learns nothing, and the scripts draw new angles for it each time. We also test the first fusion
+# with its readouts held at their training mean, which shows whether it relies on them.
 
 # %%
 from tqdm import tqdm
+
+from qfusion.circuits import hold_circuits
 
 fusion_seeds = [seed] + [int(stream(seed, f"restart {n}").integers(2**31)) for n in range(1, fusions)]
 [reported] = REPORTED["breastmnist"]
 protocol = stages.fusion(reported.fusion)
 
-for fold in tqdm(range(folds), unit="fold"):
-    names = ["resnet", "fixed", "fixed_conv", "zero"]
-    branches = {name: train_branch(name, "breastmnist", fold)["accuracy"] for name in names}
+resnets = []
+for fold, split in enumerate(tqdm(splits["breastmnist"], unit="fold")):
+    resnets.append(train_branch("resnet", "breastmnist", fold)["accuracy"])
+    for number, fusion_seed in enumerate(fusion_seeds):
+        branches = {"resnet": resnets[fold], "fixed": Alone("fixed", classes=2, seed=fusion_seed)}
+        net = fuse(branches, reported, fusion_seed)
+        where = {"stage": f"frozen_{number}", "fold": fold, "training_seed": fusion_seed}
+        hybrid = train_and_test(reported.name, net, protocol, "breastmnist", **where)["accuracy"]
+        if number == 0:
+            held = hold_circuits(hybrid, torch.as_tensor(split.training.x, device=device))
+            record(reported.name, held, "breastmnist", "held", fold=fold)
+
+# %% [markdown]
+# Our two controls, a fixed convolution in the circuit's place and zeros there, share the first fusion's seed.
+# All three are also fused *end to end*, with ResNet learning, to show what freezing it changes.
+
+# %%
+for fold, resnet in enumerate(resnets):
     for pairing in [reported, *reported.deciding_controls]:
-        for number, fusion_seed in enumerate(fusion_seeds if pairing == reported else [seed]):
-            net = fuse(branches, pairing, fusion_seed)
-            where = {"stage": f"frozen_{number}", "fold": fold, "training_seed": fusion_seed}
-            train_and_test(pairing.name, net, protocol, "breastmnist", **where)
-        net = Fused(branches["resnet"], branches[pairing.second], pairing.fusion, seed=seed)
+        second = Alone(pairing.second, classes=2, seed=seed)
+        if pairing != reported:
+            net = fuse({"resnet": resnet, pairing.second: second}, pairing, seed)
+            train_and_test(pairing.name, net, protocol, "breastmnist", stage="frozen_0", fold=fold)
+        net = Fused(resnet, second, pairing.fusion, seed=seed)
         train_and_test(pairing.name, net, protocol, "breastmnist", stage="end_to_end", fold=fold)
 
 # %% [markdown]
@@ -199,10 +220,10 @@ for fold in tqdm(range(folds), unit="fold"):
 
 # %%
 if dataset == "all":
-    names = ["resnet", "shallow", "trainable", "trainable_conv", "zero"]
+    names = ["resnet", "shallow", "fixed", "trainable", "trainable_conv", "zero"]
     by_name = {name: train_branch(name, "bus_uclm") for name in tqdm(names, unit="branch")}
     starts = {rule: {name: by_name[name][rule] for name in names} for rule in RULES}
-    starts["breastmnist"] = {"resnet": branches["resnet"]}
+    starts["breastmnist"] = {"resnet": resnets[0]}
     for name in ("shallow", "trainable"):
         starts["breastmnist"][name] = train_branch(name, "breastmnist")["accuracy"]
 

@@ -210,39 +210,57 @@ show_confusion({model: confusion_matrix(test.y, best.argmax(axis=1))}, data.clas
 # training the same untrained network again for each further fold.
 
 # %%
+checkpoints = [fit.best]
 for fold, split in enumerate(splits[1:], start=1):
-    display(
-        test_both(train(net, split.training.examples, split.validation.examples, protocol, **options), fold)
-    )
+    further = train(net, split.training.examples, split.validation.examples, protocol, **options)
+    checkpoints.append(further.best)
+    display(test_both(further, fold))
 
 # %% [markdown]
 # ## Does the trained hybrid use its circuits?
 #
-# The rest of the notebook runs only for the hybrid, on the official split. First we disturb its circuits and
-# count the predictions that change. Holding the readouts at their training mean removes all that they say
-# about an image. Finite shots and noise are what a real device would add.
+# Holding the readouts at their training mean removes all that they say about an image. If no prediction then
+# changes, the network has learnt to do without its circuits.
+
+# %%
+from qfusion.circuits import hold_circuits
+
+MOST_REFERENCE_IMAGES = 5000  # keeps the cells below quick on the largest sets
+
+
+def record_changes(variant, condition, fold=0):
+    images = splits[fold].test.x
+    probabilities = predict(variant, images)
+    differs = probabilities.argmax(axis=1) != predict(checkpoints[fold], images).argmax(axis=1)
+    changed = {"predictions_changed": int(differs.sum())}
+    return record(probabilities, condition=condition, fold=fold, details=changed) | changed
+
+
+if model == "hybrid":
+    rows = []
+    for fold, split in enumerate(splits):
+        images = torch.as_tensor(split.training.at_most(MOST_REFERENCE_IMAGES).x, device=device)
+        rows.append(record_changes(hold_circuits(checkpoints[fold], images), "held_at_mean", fold))
+    display(pd.DataFrame(rows).rename_axis("fold").round(3))
+
+# %% [markdown]
+# The rest of the notebook runs only for the hybrid, on the official split. A real device would add finite
+# shots and noise, so we count the predictions that those change.
 
 # %%
 from functools import partial
 
-from qfusion.circuits import hold_circuits, replace_circuits, with_noise, with_shots
+from qfusion.circuits import replace_circuits, with_noise, with_shots
 
 looks_inside = model == "hybrid" and folds == 1
-# All of BreastMNIST's training images. The cap keeps the cells below quick on the largest sets.
-reference = training.at_most(5000)
-
 if looks_inside:
-    disturbed = {"held_at_mean": hold_circuits(fit.best, torch.as_tensor(reference.x, device=device))}
+    disturbed = {}
     for shots in (100, 1000, 10000):
         disturbed[f"shots_{shots}"] = replace_circuits(fit.best, partial(with_shots, shots=shots, seed=seed))
     for level, depolarising, readout in (("low", 0.001, 0.01), ("medium", 0.01, 0.02), ("high", 0.05, 0.05)):
         noise = partial(with_noise, depolarising=depolarising, readout=readout)
         disturbed[f"noise_{level}"] = replace_circuits(fit.best, noise)
-    rows = {}
-    for condition, variant in disturbed.items():
-        probabilities = predict(variant, test.x)
-        changed = {"predictions_changed": int((probabilities.argmax(axis=1) != best.argmax(axis=1)).sum())}
-        rows[condition] = record(probabilities, condition=condition, details=changed) | changed
+    rows = {condition: record_changes(variant, condition) for condition, variant in disturbed.items()}
     display(pd.DataFrame.from_dict(rows, orient="index").round(3))
 
 # %% [markdown]
@@ -284,6 +302,7 @@ if looks_inside:
 from qfusion.models.baselines import baseline_probabilities
 
 if looks_inside:
+    reference = training.at_most(MOST_REFERENCE_IMAGES)
     plain = baseline_probabilities(reference.examples, validation.examples, test.x)
     display(pd.DataFrame({name: record(plain[name], name=name) for name in plain}).T.round(3))
 

@@ -40,8 +40,9 @@ multicircuit_fusion:
         augment: true  # as the rule above chooses
   follow_ups:
     # Most augmented runs above stop before the learning-rate schedule ends, while the paper reports figures
-    # after 80 epochs. Here nothing stops early. The published test figures are judged on the best checkpoint,
-    # as above, and the last weights are shown beside it. These runs decide no verdict on the circuit.
+    # after 80 epochs. Here nothing stops early. Once finished, these runs judge the published figures, each
+    # from the same weights as above (best or last), and the first runs are shown beside them. They decide no
+    # verdict on the circuit.
     all_epochs:
       pending: true
       runs:
@@ -49,7 +50,7 @@ multicircuit_fusion:
           parameters: {model: [hybrid, twin], augment: true, patience: 80}
     # The circuits scale their own inputs, by pi or to unit length, and their readouts lie in [-1, 1]. The
     # paper's twin has none of that. This stand-in has it all, and is set against the first plan's hybrid of the
-    # same seeds. It shows whether the twin was handicapped, and decides no verdict.
+    # same seeds. On 156 images it can show only a large handicap, and it decides no verdict.
     scaled_twin:
       pending: true
       runs:
@@ -268,10 +269,11 @@ adaptive_fusion:
 adaptive_fusion_as_coded:
   metric: accuracy
   margin: 0.02
-  # From the authors' scripts at commit a1201686. ResNet's weights are frozen in every fusion, and its batch norm
-  # is not. The shallow CNN and its circuit learn in SHF. An epoch keeps its last batch, unless that is one
-  # image. On BUS-UCLM, their six patients validate, images are turned before they are shrunk, branches'
-  # checkpoints go by F1 and fusions' by accuracy. We turn copies of 316 x 224 pixels, and they the originals.
+  # From the authors' scripts at commit a1201686. ResNet gives its features with no gradient, so its weights are
+  # frozen in every fusion, and its batch norm is not. The fixed circuit's angles are drawn anew for each fusion.
+  # The shallow CNN and its circuit learn in SHF. An epoch keeps its last batch, unless that is one image. On
+  # BUS-UCLM, their six patients validate, images are turned before they are shrunk, branches' checkpoints go by
+  # F1 and fusions' by accuracy. We turn copies of 224 pixels, stretched to the originals' proportions.
   defaults:
     dataset: all
     model: all
@@ -285,11 +287,16 @@ adaptive_fusion_as_coded:
     threads: 1
   runs: []
   follow_ups:
-    # One run is one published experiment: one trained pair of branches, and the mean of five fusions from it.
-    # A fused model's published figure is judged by the prediction interval for one such run. ResNet alone is
-    # judged as a mean of five runs, and the published gain on it is shown and not judged.
-    # BUS-UCLM's figures are judged on ResNet-18 from the branches that F1 picks. The shallow CNN, the other
-    # rules and the start from BreastMNIST are all shown beside that, and none replaces it for being nearer.
+    # One run is one published experiment: the mean of five fusions from one trained classical branch. Once
+    # finished, these runs judge the published figures, with the first runs beside them. A fused model's figure
+    # is set against the prediction interval for one run. ResNet alone is judged as a mean of five runs, and the
+    # published gain on it is shown and not judged.
+    # The authors start from one of five trained ResNets and give no rule, while ours is not selected. So we
+    # flag those figures, and also show the run whose ResNet validates best among seeds 0-4, and among 5-9.
+    # BUS-UCLM's figures are judged on ResNet-18 from the branches that F1 picks. That start is our reading, as
+    # the scripts list only BreastMNIST's checkpoints. The shallow CNN, the other rules and the start from
+    # BreastMNIST are all shown beside it, and none replaces it for being nearer. "Over seven points above the
+    # best branch" sets that model against the branch with the highest mean, each at its F1 checkpoint.
     # The controls are compared with the first fusion. Neither test set is large enough for a verdict.
     authors_protocol:
       pending: true

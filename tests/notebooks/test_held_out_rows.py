@@ -141,6 +141,6 @@ def test_the_authors_protocol_learns_from_no_test_image(run_notebook, random_bac
 
     before, wrecked = evaluations(test), test.x.copy()
     wrecked[1:] *= -1
-    assert len(before) == (6 + 6) + 3 * (5 + 2 * 6)
+    assert len(before) == (3 + 7) + 3 * (6 + 2 * 6)
     for a, b in zip(before, evaluations(Cases(wrecked, np.array([0, 0, 1, 0]), test.ids)), strict=True):
         np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
