@@ -81,6 +81,24 @@ def test_patients_are_found_under_any_name_but_a_deciding_measurement_stays(read
     assert "age" in read(TABLE.assign(age=np.arange(60) // 4 + 50 * Y)).x
 
 
+def test_a_measurement_stays_when_the_table_is_sorted_by_it(read):
+    assert list(read(TABLE.sort_values("income")).x) == ["size", "income", "smoker"]
+
+
+@pytest.mark.parametrize("name", ["", "line"])
+def test_row_numbers_of_a_table_stored_by_class_are_no_input(read, name):
+    rows = RNG.permutation(960)[:200]
+    table = pd.DataFrame({name: rows, "size": RNG.normal(size=200), "diagnosis": rows // 240 % 2})
+    assert list(read(table).x) == ["size"]
+
+
+def test_a_few_ambiguous_numbers_do_not_pass_for_categories(read):
+    table = TABLE.assign(size=np.round(TABLE["size"]).astype(int), dose=["1,250", "900", "900"] * 20)
+    with pytest.raises(ValueError, match="--decimal"):
+        read(table)
+    assert set(read(table, decimal="point").x["dose"]) == {1250, 900}
+
+
 def test_rows_with_no_label_are_left_out_and_named(read):
     sample = read(TABLE.assign(diagnosis=TABLE.diagnosis.mask(TABLE.index == 3)))
     assert len(sample) == 59 and "(5)" in sample.notes[0]
@@ -90,7 +108,7 @@ def test_rows_with_no_label_are_left_out_and_named(read):
     ("changes", "options", "cause"),
     [
         ({}, {"target": "outcome"}, "The columns are 'size', 'income'"),
-        ({}, {"target": None}, "--target: one of 'size'"),
+        ({}, {"target": None}, "--target. The columns are 'size'"),
         ({}, {"target": "size"}, "continuous"),
         ({}, {"target": "income"}, "continuous"),
         ({}, {"group": "smoker"}, "has no group"),

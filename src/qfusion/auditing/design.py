@@ -1,15 +1,17 @@
 """Which cases are trained on, validated on and tested, for every seed. All arms share these splits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from qfusion.auditing.copies import Copies, find_copies, joined
 from qfusion.data.leakage import shared_groups
 from qfusion.data.splits import TEST, TRAINING, VALIDATION, deal_folds
 from qfusion.models.streams import stream
-from qfusion.readers.samples import Sample
+from qfusion.readers.copies import find_copies
+from qfusion.readers.likeness import joined
+from qfusion.readers.relatives import with_own_relatives
+from qfusion.readers.samples import Copies, Sample
 from qfusion.text import listed
 
 VALIDATION_PARTS = 5  # one of them, out of the cases that are not being tested
@@ -32,8 +34,9 @@ class Design:
     sample: Sample
     folds: int
     units: np.ndarray  # of each case: its group, joined with any that holds a copy of one of its cases
-    usable: np.ndarray  # a mask, false for training cases that copy a test case
+    usable: np.ndarray  # a mask, false for training cases that copy a test case or are related to one
     copies: Copies
+    regrouped: bool = False  # whether the units hang on a search that the data's checksum does not show
 
     @property
     def name(self) -> str:
@@ -87,21 +90,30 @@ class Design:
 
 
 def make_design(sample: Sample, folds: int) -> Design:
-    everything = np.ones(len(sample), dtype=bool)
+    """Copies and related cases stay together. A sample from Python is searched for them here."""
+    given = sample
+    if (copies := sample.copies) is None:
+        copies = find_copies(sample)
+        sample = with_own_relatives(replace(sample, copies=copies))
+    regrouped = sample.groups is not given.groups or not copies.by_pairs
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
-    copies = find_copies(sample)
     units = joined(groups, copies.kinds)
     if sample.parts is None:
         if (count := len(np.unique(units))) < max(folds, 3):
-            raise ValueError(f"{count} independent cases or groups are too few for {folds} folds.")
-        return Design(sample, folds, units, everything, copies)
+            reasons = "".join(f" {leak}" for leak in sample.leaks)
+            raise ValueError(f"{count} independent cases or groups are too few for {folds} folds.{reasons}")
+        return Design(sample, folds, units, np.ones(len(sample), dtype=bool), copies, regrouped)
     is_test = sample.parts == TEST
-    if len(shared := shared_groups(groups[~is_test], groups[is_test])):
+    is_copy = np.isin(copies.kinds, copies.kinds[is_test])
+    if is_copy.all():
+        raise ValueError("Every training case is also in the test set. Pass test cases that are held out.")
+    shared = shared_groups(groups[~is_test], groups[is_test])
+    is_related = np.isin(groups, shared)
+    if len(shared) and (not sample.groups_were_found or is_related[~is_test].mean() > 0.5):
         raise ValueError(
             f"{len(shared):,} groups have cases in both the test set and the training data, which leaks. "
-            "Split by group, or leave test= out to cross-validate."
+            + "".join(f"{leak} " for leak in sample.leaks)
+            + "Split by group, or leave the test set out to cross-validate. Other groups can be given with "
+            "--group or groups=."
         )
-    is_copy = ~is_test & np.isin(copies.kinds, copies.kinds[is_test])
-    if is_copy[~is_test].all():
-        raise ValueError("Every training case is also in the test set. Pass test cases that are held out.")
-    return Design(sample, 1, units, ~is_copy, copies)
+    return Design(sample, 1, units, is_test | ~(is_copy | is_related), copies, regrouped)

@@ -3,23 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from qfusion.auditing.copies import comparable
 from qfusion.auditing.design import Design
 from qfusion.auditing.fitting import Trial
 from qfusion.data.leakage import nearest_training_cases
 from qfusion.readers.columns import separates_classes
+from qfusion.readers.copies import comparable
 from qfusion.text import listed
 
 _MOST_CHECKED = 1000
 
 
 def leaks_found(design: Design, trial: Trial) -> list[str]:
-    sample, found = design.sample, []
-    for column in sample.columns:
-        if "gives the label away" in column.detail or column.detail.startswith("an identifier, by"):
-            found.append(f"The column {column.name} was left out: it is {column.detail}.")
-        elif column.detail.startswith("a repeated identifier"):
-            found.append(f"The column {column.name} repeats, so rows that share a value stayed in one fold.")
+    sample = design.sample
+    found = list(sample.leaks)
     if design.copies.by_chance:
         found.append(
             f"{design.copies.by_chance:,} rows repeat another, as chance would have it with so few possible "
@@ -29,7 +25,7 @@ def leaks_found(design: Design, trial: Trial) -> list[str]:
         done = "stayed in one fold" if sample.parts is None else "counted as one case in the intervals"
         found.append(f"Exact or near copies of other cases: {design.copies.surplus:,}. Copies {done}.")
     if left_out := int((~design.usable).sum()):
-        found.append(f"Exact or near copies of test cases: {left_out:,}. They were left out of training.")
+        found.append(f"Copies or relatives of test cases: {left_out:,}. They were left out of training.")
     if sample.x.ndim == 2:
         columns = pd.DataFrame(sample.x).select_dtypes("number").items()
         if telling := [
@@ -55,8 +51,10 @@ def leaks_unchecked(design: Design) -> list[str]:
         "Inputs that were recorded after the outcome, or because of it.",
         "A model or settings that were chosen by looking at scores on these cases.",
     ]
-    if design.sample.groups is None:
-        unchecked.insert(0, "Several cases from one patient or source: no groups were given.")
+    if design.sample.groups is None or design.sample.groups_were_found:
+        unchecked.insert(
+            0, "Cases of one patient or source that nothing in the data links: no groups were given."
+        )
     if design.sample.x.ndim > 2:
         unchecked.append("Copies of an image that are flipped, rotated or cropped.")
     return unchecked

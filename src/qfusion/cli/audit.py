@@ -17,11 +17,21 @@ if TYPE_CHECKING:
 
 def audit(
     data: Annotated[
-        Path, typer.Argument(help="A CSV, TSV, xlsx or Parquet table, an npz file, or a folder of images.")
+        Path, typer.Argument(help="A table (CSV, ARFF, xlsx, Parquet), an npz file, or a folder of images.")
     ],
-    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="A table's column of classes.")] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="A table's column of classes, or the level of the class folders."
+        ),
+    ] = None,
     group: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of patients, whose rows stay together.")
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The patients, whose cases stay together: a column, or a part of one as in name:1-3. "
+            "For images: folder, name:PART or an npz array. Default: what the data shows. Or none.",
+        ),
     ] = None,
     drop: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")
@@ -33,6 +43,9 @@ def audit(
         ),
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if several fit.")] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="point|comma", help="The decimal mark, if 1.250 could be either.")
+    ] = None,
     describe: Annotated[
         bool, typer.Option("--describe", help="Show how the data is read, and stop.")
     ] = False,
@@ -73,10 +86,15 @@ def audit(
     from qfusion.text import printable
 
     chosen_seeds = parse_seeds(seeds)
-    sample = read_sample(data, target=target, group=group, drop=drop or (), keep=keep or (), sheet=sheet)
+    sample = read_sample(
+        data, target=target, group=group, drop=drop or (), keep=keep or (), sheet=sheet, decimal=decimal
+    )
     if describe:
         typer.echo(_as_json(sample) if as_json else _as_text(sample))
         return
+
+    if positive in sample.stored_classes:
+        positive = sample.classes[sample.stored_classes.index(positive)]
 
     import torch
 
@@ -117,11 +135,23 @@ def audit(
 def _as_text(sample: "Sample") -> str:
     from tabulate import tabulate
 
-    table = tabulate(sample.columns, ["Column", "Read as", "Details"], disable_numparse=True)
-    return "\n".join([f"{sample.describe()}.", *sample.notes, *["", table] * bool(sample.columns)])
+    lines = [f"{sample.describe()}.", sample.describe_parts(), *sample.notes, *sample.leaks]
+    if sample.copies and sample.copies.surplus:
+        lines.append(f"Exact or near copies of other cases: {sample.copies.surplus:,}.")
+    if sample.columns:
+        lines += ["", tabulate(sample.columns, ["Column", "Read as", "Details"], disable_numparse=True)]
+    return "\n".join(lines)
 
 
 def _as_json(sample: "Sample") -> str:
-    columns = [column._asdict() for column in sample.columns]
-    fields = {"cases": len(sample), "classes": sample.classes, "columns": columns, "notes": sample.notes}
-    return json.dumps(fields | {"checksum": sample.checksum()}, indent=2)
+    fields = {
+        "cases": len(sample),
+        "classes": sample.classes,
+        "groups": None if sample.groups is None else int(sample.groups.max()) + 1,
+        "split": sample.part_sizes(),
+        "columns": [column._asdict() for column in sample.columns],
+        "notes": sample.notes,
+        "leakage": sample.leaks,
+        "checksum": sample.checksum(),
+    }
+    return json.dumps(fields, indent=2)

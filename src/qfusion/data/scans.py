@@ -88,19 +88,29 @@ def open_image(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
         raise ValueError(f"{listed([name])} is damaged, too large or not an image.") from error
 
 
-def read_grey(file: Path | IO[bytes], name: str) -> np.ndarray:
+def on_a_ground(image: Image.Image) -> Image.Image:
+    """A partly transparent image as it shows on white or, if it is drawn in near white, on black."""
+    if not image.has_transparency_data:
+        return image
+    image = image.convert("RGBA")
+    grey, opacity = np.asarray(image.convert("LA"), dtype=np.float32).transpose(2, 0, 1)
+    is_light = (grey * opacity).sum() > 200 * opacity.sum()
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black" if is_light else "white"), image)
+
+
+def read_grey(file: Path | IO[bytes], name: str, *, use_transparency: bool = False) -> np.ndarray:
     """An image of any size and colour as 224 × 224 grey bytes. One of 16 bits is scaled by its maximum."""
     with open_image(file, name) as image:
         if image.mode.startswith(("I", "F")):  # converting to grey would clip these at 255
             deep = np.asarray(image, dtype=np.float32).clip(min=0)
             image = Image.fromarray((255 * deep / (deep.max() or 1)).round().astype(np.uint8))
+        elif use_transparency:
+            image = on_a_ground(image)
         return np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR))
 
 
-def read_small(paths: Sequence[Path]) -> np.ndarray:
+def read_small(paths: Sequence[Path], *, use_transparency: bool = False) -> np.ndarray:
     """Images in [−1, 1], shaped (cases, 1, 28, 28). By way of 224 pixels, any copy gives much the same."""
-    images = [
-        Image.fromarray(read_grey(path, path.name)).resize((28, 28), Image.Resampling.BILINEAR)
-        for path in paths
-    ]
+    large = (read_grey(path, path.name, use_transparency=use_transparency) for path in paths)
+    images = [Image.fromarray(image).resize((28, 28), Image.Resampling.BILINEAR) for image in large]
     return np.array(images, dtype=np.float32)[:, None] / 127.5 - 1

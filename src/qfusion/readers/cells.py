@@ -98,6 +98,13 @@ def as_categories(table: pd.DataFrame, column: str) -> pd.Categorical:
     return pd.Categorical.from_codes(np.append(merged, -1).astype(np.int32)[codes], names)
 
 
+def category_keys(table: pd.DataFrame, name: str) -> pd.Series:
+    """The cells in one spelling for each category, and None where they are empty or marked as missing."""
+    categories = as_categories(table, name)
+    keys = [None if (key := value_key(text)) in MISSING_MARKS else key for text in categories.categories]
+    return pd.Series(np.array([*keys, None], dtype=object)[categories.codes], dtype=object)
+
+
 def value_key(text: str) -> str:
     """What two spellings of one value share: Benign and benign, or 1, 1.0 and True."""
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -2,24 +2,28 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from qfusion.readers.cells import MISSING_MARKS
+from qfusion.readers.cells import MISSING_MARKS, category_keys
 from qfusion.readers.columns import (
-    category_keys,
-    decides_class,
+    Reading,
+    left_out,
     names_a_person,
     names_an_identifier,
     read_column,
 )
+from qfusion.readers.ids import as_groups, given_groups
+from qfusion.readers.relatives import Clue, column_clues, column_orders, is_whole, with_relatives
 from qfusion.readers.samples import MAX_CASES, Column, Sample, check_classes, refuse_continuous
 from qfusion.readers.tables import as_categories, as_numbers, find_column, read_table, value_key
 from qfusion.text import listed, printable
 
 _FEWEST_GROUPS = 20  # an identifier with fewer values, such as site_id, is a category
+_TOGETHER = "rows that share a value stay together"
 
 
 def read_features(
@@ -30,58 +34,96 @@ def read_features(
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
     sheet: str | None = None,
+    decimal: str | None = None,
 ) -> Sample:
     """Read each column as numbers or categories, or leave it out. Nothing is scaled or filled in here.
 
-    Without `group`, a column of repeated identifiers, such as patient_id, becomes the group.
+    `group` is a column, COLUMN:PART or "none". Without it, the groups are those that the data shows.
     """
-    named = [target, *([group] if group else []), *drop, *keep]
-    table = read_table(path, required=named, sheet=sheet, max_rows=MAX_CASES)
-
-    def spelled(name: str) -> str:
-        return find_column(table, name) or name
-
-    target, group = spelled(target), spelled(group) if group else None
-    dropped, kept = {spelled(name) for name in drop}, {spelled(name) for name in keep}
-    if len({spelled(name) for name in named}) < len(named):
-        raise ValueError("A column can be only one of --target, --group, --drop and --keep.")
-
-    notes = []
-    if (unlabelled := as_categories(table, target).isna()).any():
-        rows = listed(table.index[unlabelled], most=5).replace("'", "")
-        notes.append(f"Rows with no label were left out: {unlabelled.sum():,} in all ({rows}).")
-        table = table[~unlabelled]
+    named = [target, *drop, *keep]
+    table = read_table(path, required=named, sheet=sheet, decimal=decimal, max_rows=MAX_CASES)
+    target, *others = (find_column(table, name) or name for name in named)
+    dropped, kept = others[: len(drop)], others[len(drop) :]
+    table, notes = _labelled_rows(table, target)
     y, classes = _read_labels(table, target)
 
-    chosen = group or _find_group(table, y, [c for c in table.columns if c not in {target, *dropped, *kept}])
-    groups = None if chosen is None else _read_groups(table, chosen, must_be_full=bool(group))
-    columns, features = [], {}
-    for name in table.columns:
-        if name == target:
-            columns.append(Column(printable(name), "target", f"{len(classes)} classes"))
-        elif name == chosen:
-            why = "" if group else "a repeated identifier: "
-            columns.append(Column(printable(name), "group", f"{why}rows that share a value stay together"))
-        elif name in dropped:
-            columns.append(Column(printable(name), "left out", "as asked"))
-        else:
-            column, values = read_column(table, name, y, keep=name in kept)
-            columns.append(column)
-            if values is not None:
-                features[name] = values
-    if not features:
-        reasons = "".join(f" {c.name!r} is {c.detail}." for c in columns[:12] if c.role == "left out")
-        raise ValueError(f"No column is left to predict {target!r} from.{reasons}")
-    return Sample(
-        x=pd.DataFrame(features),
+    leaks = []
+    if group:
+        chosen, groups = given_groups(table, group, [f"Row {row}" for row in table.index])
+    elif chosen := _named_group(table, [name for name in table.columns if name not in {target, *others}]):
+        groups = as_groups(category_keys(table, chosen))
+        leaks.append(f"The column {printable(chosen)} repeats, so rows that share a value stay together.")
+    else:
+        groups = None
+    if len({target, chosen, *others}) < len(named) + 1:
+        raise ValueError("A column can be only one of --target, --group, --drop and --keep.")
+
+    readings = {
+        name: left_out(table, name, "as asked")
+        if name in dropped
+        else read_column(table, name, y, keep=name in kept)
+        for name in table.columns
+        if name not in (target, chosen)
+    }
+    sample = Sample(
+        x=_inputs(readings, target),
         y=y,
         classes=classes,
         ids=table.index.to_numpy(),
         groups=groups,
+        groups_were_found=not group and groups is not None,
         name=printable(Path(path).name),
-        columns=tuple(columns),
-        notes=tuple(notes),
+        notes=notes,
     )
+    suspects = {name: reading for name, reading in readings.items() if name not in kept}
+    sample, held = with_relatives(
+        sample,
+        (clue for name, r in suspects.items() for clue in column_clues(name, r.values, is_input=r.is_input)),
+        (order for name, r in suspects.items() for order in column_orders(name, r.values)),
+    )
+    grouping = {chosen, *_identifiers(held, readings)}
+    readings = {name: reading for name, reading in readings.items() if name not in grouping}
+    columns = {name: Column(printable(name), "group", _TOGETHER) for name in grouping if name}
+    columns[target] = Column(printable(target), "target", f"{len(classes)} classes")
+    for name, reading in readings.items():
+        columns[name] = reading.column
+        if reading.is_leak:
+            leaks.append(f"The column {reading.column.name} was left out: it is {reading.column.detail}.")
+    return replace(
+        sample,
+        x=_inputs(readings, target),
+        columns=tuple(columns[name] for name in table.columns),
+        leaks=(*leaks, *sample.leaks),
+    )
+
+
+def _labelled_rows(table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    unlabelled = as_categories(table, target).isna()
+    if not unlabelled.any():
+        return table, ()
+    rows = listed(table.index[unlabelled], most=5).replace("'", "")
+    return table[~unlabelled], (f"Rows with no label were left out: {unlabelled.sum():,} in all ({rows}).",)
+
+
+def _inputs(readings: dict[str, Reading], target: str) -> pd.DataFrame:
+    inputs = {
+        name: reading.values if reading.values.dtype == float else reading.values.fillna("")
+        for name, reading in readings.items()
+        if reading.is_input
+    }
+    if not inputs:
+        reasons = "".join(f" {r.column.name!r} is {r.column.detail}." for r in list(readings.values())[:12])
+        raise ValueError(f"No column is left to predict {target!r} from.{reasons}")
+    return pd.DataFrame(inputs)
+
+
+def _identifiers(held: list[Clue], readings: dict[str, Reading]) -> set[str]:
+    """The columns that turned out to name groups. One with fractions is a measurement, and stays an input."""
+    return {
+        clue.source
+        for clue in held
+        if clue.source is not None and (not clue.is_number or is_whole(readings[clue.source].values))
+    }
 
 
 def _read_labels(table: pd.DataFrame, target: str) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -107,34 +149,12 @@ def _read_labels(table: pd.DataFrame, target: str) -> tuple[np.ndarray, tuple[st
     return y, classes
 
 
-def _find_group(table: pd.DataFrame, y: np.ndarray, candidates: list[str]) -> str | None:
-    """The column that names patients or, failing that, the coarsest identifier that repeats."""
+def _named_group(table: pd.DataFrame, names: list[str]) -> str | None:
+    """A repeated column that calls itself an identifier is taken at its word, with no need of evidence."""
     found = []
-    for name in candidates:
-        if not (names_an_identifier(name) or _acts_like_patients(table, name, y)):
-            continue
+    for name in filter(names_an_identifier, names):
         keys = category_keys(table, name)
         fewest = 5 if names_a_person(name) else _FEWEST_GROUPS
         if fewest <= keys.nunique() < keys.count():
             found.append((not names_a_person(name), keys.nunique(), name))
     return min(found)[-1] if found else None
-
-
-def _acts_like_patients(table: pd.DataFrame, name: str, y: np.ndarray) -> bool:
-    """Many values, each with several rows of one class, and not because a threshold sets the class."""
-    if not (_FEWEST_GROUPS <= table[name].nunique() <= len(y) / 2 and decides_class(table[name], y)):
-        return False
-    try:
-        order = np.argsort(as_numbers(table, name), kind="stable")
-    except ValueError:
-        return True
-    return bool(np.count_nonzero(np.diff(y[order])) > 4 * y.max())
-
-
-def _read_groups(table: pd.DataFrame, name: str, *, must_be_full: bool) -> np.ndarray:
-    groups, _ = pd.factorize(category_keys(table, name))
-    missing = groups < 0
-    if must_be_full and missing.any():
-        raise ValueError(f"Row {table.index[missing.argmax()]} has no group in column {name!r}.")
-    groups[missing] = groups.max() + 1 + np.arange(missing.sum())
-    return groups

@@ -10,7 +10,8 @@ from qfusion.data.cases import Cases
 from qfusion.data.download import data_folder
 from qfusion.data.scans import Scans, read_small
 from qfusion.readers.cells import MISSING_MARKS
-from qfusion.readers.images import PARTS, SUFFIXES, paths_below
+from qfusion.readers.images import SUFFIXES, paths_below
+from qfusion.readers.layouts import PARTS
 from qfusion.readers.samples import check_classes
 from qfusion.readers.tables import as_categories, find_column, read_table, value_key
 from qfusion.text import listed
@@ -41,7 +42,8 @@ def load_own_scans(name: str) -> Scans:
     labels, patients = (_categories(table, column) for column in ("label", "patient"))
     check_classes(labels.codes, tuple(labels.categories), "The column label")
     parts = _parts(table) if find_column(table, "split") else None
-    cases = Cases(read_small(paths), labels.codes.astype(np.int64), ids, patients.codes.astype(np.int64))
+    images = read_small(paths, use_transparency=True)
+    cases = Cases(images, labels.codes.astype(np.int64), ids, patients.codes.astype(np.int64))
     _refuse_leaks(cases, patients, parts)
     order = np.argsort(ids)  # so that the order of the rows changes no result
     return Scans(cases.take(order), tuple(labels.categories), None if parts is None else parts[order])

@@ -23,17 +23,31 @@ class Column(NamedTuple):
     detail: str
 
 
+class Copies(NamedTuple):
+    kinds: np.ndarray  # a number for each case, which its exact and near copies share
+    by_chance: int  # repeated rows that are not counted as copies
+    by_pairs: bool = True  # whether identical rows and a comparison of every pair show them all
+
+    @property
+    def surplus(self) -> int:
+        return len(self.kinds) - len(np.unique(self.kinds))
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sample:
     x: Any  # an array or a DataFrame, with a row for each case
     y: np.ndarray  # positions in `classes`
     classes: tuple[str, ...]
+    stored_classes: tuple[str, ...] = ()  # as the file has them, if `classes` are names from elsewhere
     ids: np.ndarray  # where to find each case in the user's data
     groups: np.ndarray | None = None  # numbered from 0
     parts: np.ndarray | None = None  # TRAINING, VALIDATION or TEST, where the user fixed a test set
     name: str = "your data"
     columns: tuple[Column, ...] = ()
     notes: tuple[str, ...] = ()
+    leaks: tuple[str, ...] = ()  # what was found, and what was done about it
+    copies: Copies | None = None  # None until the cases have been searched
+    groups_were_found: bool = False  # by that search or by a column's name, and not given by the user
 
     def __len__(self) -> int:
         return len(self.y)
@@ -49,7 +63,7 @@ class Sample:
         return np.frombuffer(b"".join(digests), dtype=np.uint64)
 
     def checksum(self) -> str:
-        digest = hashlib.sha256(repr((self.x.shape, self.classes)).encode())
+        digest = hashlib.sha256(repr((self.x.shape, self.stored_classes or self.classes)).encode())
         for array in (self.row_hashes(), self.y, self.groups, self.parts):
             digest.update(b"none" if array is None else array.tobytes())
         return digest.hexdigest()
@@ -58,10 +72,19 @@ class Sample:
         counts = [f"{name} {count:,}" for name, count in zip(self.classes, np.bincount(self.y), strict=True)]
         shape = " × ".join(f"{length:,}" for length in self.x.shape[1:])
         groups = "" if self.groups is None else f" in {self.groups.max() + 1:,} groups"
-        return (
-            f"{len(self):,} cases{groups}, {shape} input{'s' * (shape != '1')} each, "
-            f"{len(counts)} classes ({', '.join(counts[:10])}{', ...' * (len(counts) > 10)})"
-        )
+        inputs = "1 input" if shape == "1" else f"{shape} inputs"
+        shown = counts if len(counts) <= 10 else [*counts[:10], "..."]
+        return f"{len(self):,} cases{groups}, {inputs} each, {len(counts)} classes ({', '.join(shown)})"
+
+    def part_sizes(self) -> dict[str, int] | None:
+        if self.parts is None:
+            return None
+        return dict(zip(("training", "validation", "test"), np.bincount(self.parts).tolist(), strict=True))
+
+    def describe_parts(self) -> str:
+        if (sizes := self.part_sizes()) is None:
+            return "It has no test set, so it is cross-validated."
+        return f"Its own split is used: {', '.join(f'{n:,} {part}' for part, n in sizes.items() if n)} cases."
 
 
 def check_size(cases: int, values_each: int = 1) -> None:
