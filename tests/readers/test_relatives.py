@@ -116,9 +116,22 @@ def test_time_order_gives_no_labels_away(read, rng, blocks, days):
     assert memorised(make_design(read(table), 5), x[table.index]) < 0.65
 
 
+@pytest.mark.parametrize("runs", [2, 4])
+def test_one_recording_with_few_changes_of_label_stops_the_audit(rng, runs):
+    x = np.cumsum(rng.normal(size=(600, 8)), axis=0)
+    with pytest.raises(ValueError, match=f"only {runs} runs.*--group"):
+        design_of(x, np.arange(600) * runs // 600 % 2)
+
+
+def test_patients_numbered_class_by_class(read, rng):
+    patient, table = visits(rng, 30, 6, noise=1.2)
+    assert adjusted_rand_score(patient, read(table.assign(key=patient + 30 * table.y)).groups) == 1
+
+
 @pytest.mark.parametrize("by_label", [False, True])
-def test_consecutive_rows_of_unnamed_patients(rng, by_label):
-    patient, table = visits(rng, 60, 6, noise=0.5, shuffled=False)
+@pytest.mark.parametrize(("patients", "each"), [(60, 6), (8, 30)])
+def test_consecutive_rows_of_unnamed_patients(rng, patients, each, by_label):
+    patient, table = visits(rng, patients, each, noise=0.5, shuffled=False)
     table = table.sort_values("y", kind="stable") if by_label else table
     assert share_straddling(design_of(table.drop(columns="y"), table.y), patient[table.index]) < 0.05
 

@@ -139,4 +139,7 @@ def _were_copied(sample: Sample, exact: np.ndarray, excess: float) -> bool:
     if excess > 1.2 and is_peak.any():
         return True
     # Rows drawn again at random make no peak, but give their labels away.
-    return excess > 1.5 and Likeness(sketch(sample.x), sample.y, np.arange(len(exact))).inflation(exact) > 0.4
+    return (
+        excess > 1.5
+        and Likeness(sketch(sample.x), sample.y, np.arange(len(exact))).inflation(exact).size > 0.4
+    )

@@ -11,6 +11,8 @@ from scipy.special import bdtrc
 
 ASKED = 1_000  # the cases whose neighbours are sought, so that time grows with the data and not its square
 SKETCH_WIDTH = 128
+LEAST_EXCESS = 0.1
+LEAST_INFLATION = 0.2  # 10 points of accuracy, with two classes of one size
 
 _BLOCK_VALUES = 2**21
 _MOST_DEVIATIONS = 4
@@ -29,9 +31,16 @@ class Excess(NamedTuple):
         """0 at chance, and 1 if it always happened."""
         return (self.share - self.chance) / (1 - self.chance) if self.trials and self.chance < 1 else 0.0
 
-    @property
-    def p_value(self) -> float:
-        return float(bdtrc(round(self.share * self.trials) - 1, self.trials, min(self.chance, 1)))
+    def is_clear(self, level: float, least: float = LEAST_EXCESS) -> bool:
+        """Whether it is larger than `least`, and significant in a one-sided binomial test."""
+        return (
+            self.size > least and bdtrc(round(self.share * self.trials) - 1, self.trials, self.chance) < level
+        )
+
+
+class Inflation(NamedTuple):
+    size: float  # as a share of the room between chance and a perfect score
+    of_skill: float  # as a share of what the score has over chance
 
 
 class Likeness:
@@ -60,11 +69,14 @@ class Likeness:
         if not has_mate.any():
             return Excess(0, 0, 0)
         steps = np.abs(groups[self.asked] - groups[self._nearest_of_class])[has_mate]
-        chance = np.mean(mates[has_mate] / self._others_of_class[has_mate])
+        # Among numbers each value counts once, or a common one, such as a ceiling, would decide.
+        weights = 1 / (mates[has_mate] + 1) if ranked else np.ones(len(steps))
+        chance = np.average(mates[has_mate] / self._others_of_class[has_mate], weights=weights)
         if ranked:
-            chance = max(chance, np.mean(steps == 1))
+            chance = max(chance, np.average(steps == 1, weights=weights))
         # Two cases are often each other's nearest, so they count as one trial.
-        return Excess(np.mean(steps == 0), chance, int(has_mate.sum()) // 2)
+        trials = weights.sum() ** 2 / (weights @ weights) / 2
+        return Excess(np.average(steps == 0, weights=weights), chance, int(trials))
 
     def labels_shared(self, groups: np.ndarray, *, ranked: bool = False) -> Excess:
         """How often another case of a case's group has its label."""
@@ -85,22 +97,17 @@ class Likeness:
         trials = combined(groups, self.units).max() + 1 - np.count_nonzero(np.bincount(groups))
         return Excess(np.mean(alike[has_mate] / mates[has_mate]), chance, int(trials))
 
-    def inflation(self, groups: np.ndarray) -> float:
-        """The accuracy that a nearest neighbour owes to its own group, as a share of the room above chance.
-
-        It is 0 unless it lies three standard errors above that.
-        """
+    def inflation(self, groups: np.ndarray) -> Inflation:
+        """What a nearest neighbour's accuracy owes to its own group. It is 0 below three standard errors."""
         labels = self.y[self.asked]
         is_right = self.y[self._nearest(self.units)] == labels
         stays_right = self.y[self._nearest(joined(self.units, groups))] == labels
         lost, gained = np.sum(is_right & ~stays_right), np.sum(stays_right & ~is_right)
+        chance = np.sum((np.bincount(self.y) / len(self.y)) ** 2)
         if lost - gained <= 3 * np.sqrt(lost + gained):
-            return 0.0
-        return float((lost - gained) / len(labels) / (1 - self._label_chance))
-
-    @cached_property
-    def _label_chance(self) -> float:
-        return float(np.sum((np.bincount(self.y) / len(self.y)) ** 2))
+            return Inflation(0, 0)
+        drop = (lost - gained) / len(labels)
+        return Inflation(drop / (1 - chance), drop / max(is_right.mean() - chance, drop))
 
     @cached_property
     def _others_of_class(self) -> np.ndarray:

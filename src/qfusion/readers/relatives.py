@@ -12,16 +12,15 @@ from qfusion.data.splits import TEST
 from qfusion.readers.columns import is_running_number, orders_the_classes, separates_classes
 from qfusion.readers.copies import find_copies
 from qfusion.readers.ids import as_groups, likely_parts
-from qfusion.readers.likeness import Excess, Likeness, joined, sketch
+from qfusion.readers.likeness import LEAST_EXCESS, LEAST_INFLATION, Excess, Likeness, joined, sketch
 from qfusion.readers.samples import Sample
+from qfusion.readers.stretches import find_stretches
 from qfusion.text import listed, printable
 
 FALSE_ALARMS = 0.001  # the level of the tests, shared among all the clues of one data set
-LEAST_INFLATION = 0.2  # 10 points of accuracy, with two classes of one size
 
 _FEWEST_GROUPS = 3  # in each class, in effect, or no split could keep them whole
 _MANY_GROUPS = 10  # with fewer, a column is taken for a category unless the evidence is overwhelming
-_STRETCHES = 30
 _MOST_RECHECKED = 5
 
 
@@ -80,14 +79,16 @@ def with_relatives(
         likeness = likeness.without(clue.groups)
         # A test set may number its patients afresh, so a name spans both sides only if its cases are alike.
         if clue.across is not None and (
-            clue.is_input or _are_alike(likeness.neighbours_shared(clue.across), level)
+            clue.is_input or likeness.neighbours_shared(clue.across).is_clear(level)
         ):
             finding = finding._replace(clue=clue._replace(groups=clue.across))
             likeness = likeness.without(clue.across)
         findings.append(finding)
     if sample.parts is None:
         orders = [Order("consecutive rows", np.arange(len(sample))), *orders]
-        findings += _first_order(likeness, orders, level)
+        by_order, doubts = _by_order(likeness, orders, level)
+        findings += by_order
+        sample = replace(sample, leaks=(*sample.leaks, *doubts))
     if not findings:
         return sample, []
     for finding in findings:
@@ -150,10 +151,6 @@ def _within(clue: Clue, is_test: np.ndarray) -> np.ndarray:
     return np.unique(clue.groups + is_test * len(is_test), return_inverse=True)[1]
 
 
-def _are_alike(neighbours: Excess, level: float, least: float = 0.1) -> bool:
-    return neighbours.size > least and neighbours.p_value < level
-
-
 def _is_divisible(likeness: Likeness, groups: np.ndarray) -> bool:
     return likeness.crowding(groups) <= 1 / _FEWEST_GROUPS
 
@@ -171,82 +168,50 @@ def _best_clue(sample: Sample, likeness: Likeness, clues: list[Clue], level: flo
     measured.sort(key=lambda each: (each[0].is_number, -each[1].size))
     rechecks = 0
     for clue, neighbours, labels in measured:
-        least_alike, least_agreeing = 0.1, 0.5
+        least_alike, least_agreeing = LEAST_EXCESS, 0.5
         # Cases of one category are somewhat alike too, and a model is right to learn that.
         if clue.could_be_category and likeness.crowding(clue.groups) > 1 / _MANY_GROUPS:
             least_alike, least_agreeing = 0.7, 0.85 if clue.is_input else 1
-        is_alike = _are_alike(neighbours, level, least_alike)
-        agrees = labels.size > least_agreeing and labels.p_value < level
+        # Patients who are numbered class by class agree with the next patient too, as if past a threshold.
+        could_be_numbered = clue.is_number and labels.share > 0.98 and least_alike == LEAST_EXCESS
+        least_alike = 0 if could_be_numbered else least_alike
+        is_alike, agrees = neighbours.is_clear(level, least_alike), labels.is_clear(level, least_agreeing)
         if not (is_alike or agrees) or not _is_divisible(likeness, joined(likeness.units, clue.groups)):
             continue
         if agrees:
             evidence = f"have one label in {labels.share:.0%} of pairs, against {labels.chance:.0%} by chance"
             return Finding(clue, _alike(neighbours) if is_alike else evidence)
-        if not clue.is_input and not clue.is_number:
-            return Finding(clue, _alike(neighbours))
         rechecks += clue.is_number
-        if rechecks <= _MOST_RECHECKED:
-            neighbours = _rechecked(sample, likeness, clue)
-            if _are_alike(neighbours, level, least_alike):
-                return Finding(clue, _alike(neighbours))
+        if rechecks > _MOST_RECHECKED:
+            break
+        others = likeness
+        if clue.is_input:  # it makes the cases that share it alike, so they are measured again without it
+            others = Likeness(
+                sketch(pd.DataFrame(sample.x).drop(columns=clue.source)), sample.y, likeness.units
+            )
+        neighbours = others.neighbours_shared(clue.groups, ranked=clue.is_number)
+        if not neighbours.is_clear(level, least_alike):
+            continue
+        # A measurement may be in the table twice, as a length and its logarithm, so it must also leak.
+        if not clue.is_number or labels.share > 0.98 or others.inflation(clue.groups).size > LEAST_INFLATION:
+            return Finding(clue, _alike(neighbours))
     return None
 
 
-def _rechecked(sample: Sample, likeness: Likeness, clue: Clue) -> Excess:
-    """An input makes the cases that share it alike, so it is measured again without itself.
-
-    A number may be in the table twice, as a length and its logarithm are, so it must also give labels away.
-    """
-    if clue.is_input:
-        others = pd.DataFrame(sample.x).drop(columns=clue.source)
-        likeness = Likeness(sketch(others), sample.y, likeness.units)
-    if clue.is_number and likeness.inflation(clue.groups) < LEAST_INFLATION:
-        return Excess(0, 0, 0)
-    return likeness.neighbours_shared(clue.groups, ranked=clue.is_number)
-
-
-def _first_order(likeness: Likeness, orders: list[Order], level: float) -> Iterator[Finding]:
-    """Any sorted table has alike stretches, so they count only if they also give labels away."""
+def _by_order(likeness: Likeness, orders: list[Order], level: float) -> tuple[list[Finding], list[str]]:
+    """The first order whose stretches must stay together or, failing that, those that leave a doubt."""
+    doubts = []
     for order in orders:
-        if _is_sorted_within_classes(likeness, order.rows):
-            continue
-        for stretches in _stretches(likeness, order.rows):
-            neighbours = likeness.neighbours_shared(stretches)
-            if not _are_alike(neighbours, level):
-                continue
-            units = joined(likeness.units, stretches)
-            can_be_split = units.max() + 1 >= 2 * _FEWEST_GROUPS and likeness.crowding(units) < 0.6
-            if can_be_split and likeness.inflation(stretches) > LEAST_INFLATION:
-                shared = f"one of {stretches.max() + 1} stretches of {order.name}"
-                yield Finding(Clue(shared, stretches), f"{_alike(neighbours)}, as in time order")
-                return
-
-
-def _is_sorted_within_classes(likeness: Likeness, rows: np.ndarray) -> bool:
-    """Whether the order is just that of the label and then of an input, which starts afresh in each class."""
-    stays = np.diff(likeness.y[rows]) == 0
-    if np.sum(~stays) > likeness.y.max():
-        return False
-    steps = np.sign(np.diff(likeness.points[rows], axis=0))
-    moves, drift = np.abs(steps[stays]).sum(axis=0), steps[stays].sum(axis=0)
-    restarts = (steps[~stays] * drift < 0).any(axis=0)
-    return bool(np.any((moves > _STRETCHES) & (np.abs(drift) == moves) & restarts))
-
-
-def _stretches(likeness: Likeness, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Stretches that end only where the label changes; then, if that is seldom, also where inputs jump."""
-    can_cut = np.diff(likeness.units[rows]) != 0  # a cut within a unit would be joined again
-    changes = (np.diff(likeness.y[rows]) != 0) & can_cut
-    jumps = np.linalg.norm(np.diff(likeness.points[rows], axis=0), axis=1) * can_cut
-    count = min(max(_STRETCHES, 5 * (likeness.y.max() + 1)), len(rows) // 5)
-    windows = np.array_split(np.arange(len(changes)), count)
-    at_changes = [window[changes[window]] for window in windows if changes[window].any()]
-    at_jumps = [window for window in windows if not changes[window].any()]
-    for places in [at_changes, at_changes + at_jumps] if at_jumps else [at_changes]:
-        cuts = np.sort([each[jumps[each].argmax()] for each in places])
-        stretches = np.empty(len(rows), dtype=np.int64)
-        stretches[rows] = np.searchsorted(cuts, np.arange(len(rows)))
-        yield stretches
+        if stretches := find_stretches(likeness, order.rows, level):
+            shared = f"one of {stretches.numbers.max() + 1} stretches of {order.name}"
+            evidence = _alike(stretches.neighbours)
+            if not stretches.could_be_subtypes:
+                return [Finding(Clue(shared, stretches.numbers), f"{evidence}, as in time order")], []
+            doubts.append(
+                f"Cases that share {shared} {evidence}. The rows are sorted by class, so these may be "
+                "subtypes, and were not kept together. If they are patients or batches, give them as groups."
+            )
+    return [], doubts
 
 
 def _alike(neighbours: Excess) -> str:
