@@ -147,7 +147,7 @@ def sketch(x: np.ndarray | pd.DataFrame, *, by_correlation: bool = False) -> np.
     if width > SKETCH_WIDTH:
         # Each value goes to one coordinate with a random sign, which costs one pass whatever the width.
         generator = np.random.default_rng(0)
-        signs = generator.choice(np.float32([-1, 1]), width)
+        signs = generator.choice(np.array([-1, 1], dtype=np.float32), width)
         projection = sparse.csr_array(
             (signs, (np.arange(width), generator.permutation(width) % SKETCH_WIDTH))
         )

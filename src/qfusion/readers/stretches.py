@@ -11,6 +11,7 @@ from qfusion.readers.likeness import LEAST_INFLATION, Excess, Likeness, joined
 _STRETCHES = 30
 _FEWEST_STRETCHES = 6
 _SMOOTHED_ROWS = 5
+_NEARLY_ALL = 0.8
 
 
 class Stretches(NamedTuple):
@@ -27,10 +28,10 @@ def find_stretches(likeness: Likeness, rows: np.ndarray, level: float) -> Stretc
         return None
     if changes.sum() + 1 < _FEWEST_STRETCHES and _is_one_recording(points, changes):
         raise ValueError(
-            f"The cases follow on from one another, as in time order, and the label has only {changes.sum() + 1} "
-            "runs, so any split lets a model tell the label from the time. Name independent recordings with "
-            "--group COLUMN (groups= in Python). If the cases are independent, give --group none "
-            "(groups=range(len(X)))."
+            f"The cases follow on from one another, as in time order, and the label has only "
+            f"{changes.sum() + 1} runs, so any split lets a model tell the label from the time. Name "
+            "independent recordings with --group COLUMN (groups= in Python). If the cases are independent, "
+            "give --group none (groups=range(len(X)))."
         )
     doubtful = None
     for cuts in _ways_to_cut(points, changes, np.diff(likeness.units[rows]) != 0, likeness.y.max() + 1):
@@ -44,7 +45,7 @@ def find_stretches(likeness: Likeness, rows: np.ndarray, level: float) -> Stretc
             continue
         if (inflation := likeness.inflation(numbers)).size > LEAST_INFLATION:
             # A table sorted by class is often sorted by subtype too, and holding a subtype out also costs.
-            if not is_by_class or inflation.of_skill > 2 / 3:
+            if not is_by_class or inflation.of_skill > _NEARLY_ALL:
                 return Stretches(numbers, neighbours, could_be_subtypes=False)
             doubtful = Stretches(numbers, neighbours, could_be_subtypes=True)
     return doubtful
