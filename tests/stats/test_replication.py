@@ -47,3 +47,8 @@ def test_verdict_allows_for_rounding(published, decimals, verdict):
 def test_bad_input_is_refused_with_the_reason(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_too_wide_an_interval_confirms_nothing_but_can_still_miss():
+    verdicts = [replication_verdict(each, 0.006, 0.567, decimals=3, widest=0.25) for each in (0.205, 0.9)]
+    assert verdicts == ["not testable", "ours lower"]

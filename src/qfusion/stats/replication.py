@@ -9,6 +9,9 @@ from scipy import special
 from qfusion.stats.predictions import as_scores
 from qfusion.stats.uncertainty import ALPHA
 
+NOT_TESTABLE = "not testable"
+WIDEST = 0.25  # a quarter of the scale of a share, such as accuracy
+
 
 def prediction_interval(ours: ArrayLike, published_runs: int, *, step: float = 0.0) -> tuple[float, float]:
     """The 95% interval for the mean of ``published_runs`` new runs, given our n runs.
@@ -18,6 +21,19 @@ def prediction_interval(ours: ArrayLike, published_runs: int, *, step: float = 0
     A score made of counts can be the same in a few runs by luck. Give its ``step``, such as 1/156 for
     accuracy on 156 cases, and s is at least step/√12, the SD of rounding to that step. Without a step,
     identical runs are read as a method without randomness, and the interval is that one value.
+
+    Parameters
+    ----------
+    ours
+        One score for each of our runs, of shape (n,), with n at least 2.
+    published_runs
+        How many runs the published figure averages.
+    step
+        The smallest change of one run's score.
+
+    Returns
+    -------
+    low, high : float
     """
     scores = as_scores(ours, "ours")
     if len(scores) < 2:
@@ -32,11 +48,27 @@ def prediction_interval(ours: ArrayLike, published_runs: int, *, step: float = 0
     return float(scores.mean() - half_width), float(scores.mean() + half_width)
 
 
-def replication_verdict(published: float, low: float, high: float, *, decimals: int) -> str:
-    """``consistent``, ``ours higher`` or ``ours lower``.
+def replication_verdict(
+    published: float, low: float, high: float, *, decimals: int, widest: float = math.inf
+) -> str:
+    """Judge a published figure by our prediction interval.
 
-    A figure is consistent if some value that rounds to it lies in the interval.
-    ``decimals`` is in the units of ``published``: 86.54% is 0.8654 with 4 decimals, or 86.54 with 2.
+    Parameters
+    ----------
+    published
+        The figure. It is consistent if some value that rounds to it lies in the interval.
+    low, high
+        The interval, in the same units.
+    decimals
+        How many the figure has in those units: 86.54% is 0.8654 with 4 decimals, or 86.54 with 2.
+    widest
+        A wider interval would hold almost any figure, so one inside it is not testable. A figure outside
+        it is still a miss. The book uses `WIDEST`.
+
+    Returns
+    -------
+    str
+        ``consistent``, ``ours higher``, ``ours lower`` or ``not testable``.
     """
     if not all(map(math.isfinite, (published, low, high))) or low > high:
         raise ValueError(f"Cannot judge {published} against the interval from {low} to {high}.")
@@ -45,4 +77,6 @@ def replication_verdict(published: float, low: float, high: float, *, decimals: 
     rounding = 0.5 * 10.0**-decimals * (1 + 1e-9)  # so that float error cannot lose a figure on the very edge
     if published + rounding < low:
         return "ours higher"
-    return "ours lower" if published - rounding > high else "consistent"
+    if published - rounding > high:
+        return "ours lower"
+    return NOT_TESTABLE if high - low > widest else "consistent"
