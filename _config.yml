@@ -28,11 +28,14 @@ sphinx:
       - sphinx_book_theme
       - sphinx-mathjax-offline
       - qfusion.report.parallel_pages
+      - qfusion.report.show_code
     # `{eval}` needs the kernel to be alive while a page is read. In this mode a cell tagged `remove-cell`
     # may never run, so pages hide their set-up and their guards with `remove-input`.
     nb_execution_mode: inline
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     nb_merge_streams: true
     nb_eval_name_regex: ".+"
     nb_render_markdown_format: myst

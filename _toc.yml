@@ -26,6 +26,7 @@ parts:
         sections:
           - file: book/runs/graph_selection
       - file: book/conclusions
+      - file: book/published
   - caption: Statistical validation
     chapters:
       - file: book/statistics/five-seeds

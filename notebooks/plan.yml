@@ -94,7 +94,8 @@ multiview_synthetic:
   # independent data sets (Table 2) and on the fixed test set. That test set is also judged as BreastMNIST is:
   small_test: {cases: 156, metric: accuracy, margin: 0.02}
   summary:
-    - {name: constructed target, constructed: true, hybrids: [c_q], where: {condition: fixed w=0.5}, metric: brier, deciding: [c_rp, c]}
+    - {name: constructed circuit target, constructed: true, hybrids: [c_q], where: {condition: fixed w=0.5}, metric: brier, deciding: [c_rp, c]}
+    - {name: constructed Fourier target, constructed: true, hybrids: [c_q], where: {condition: fourier n=600}, metric: log_loss, deciding: [c_replacement, c]}
   defaults:
     dataset: all
     model: all
@@ -135,14 +136,14 @@ multiview_benchmarks:
     early: [logistic, svm, boosting]
     classical_pca: [classical]  # what compression costs by itself
   summary:
-    - {name: WDBC, hybrids: &matched [att_cq, concat_cq, att_cq_plain, concat_cq_plain], where: {experiment: matched, dataset: wdbc}}
-    - {name: WDBC, hybrids: &routes [early, latent, attention, late], where: {experiment: stages, dataset: wdbc}}
-    - {name: Wine, hybrids: *matched, where: {experiment: matched, dataset: wine}}
-    - {name: Wine, hybrids: *routes, where: {experiment: stages, dataset: wine}}
-    - {name: Digits (subset), hybrids: *matched, where: {experiment: matched, dataset: digits_900}}
-    - {name: Steel Plates, hybrids: *routes, where: {experiment: stages, dataset: steel}}
-    - {name: Covertype (subset), hybrids: *routes, where: {experiment: stages, dataset: covertype_sample}}
-    - {name: Fashion-MNIST (subset), hybrids: *routes, where: {experiment: stages, dataset: fashion_3000}}
+    - {name: WDBC, detail: Table 4, hybrids: &matched [att_cq, concat_cq, att_cq_plain, concat_cq_plain], where: {experiment: matched, dataset: wdbc}}
+    - {name: WDBC, detail: Table 7, hybrids: &routes [early, latent, attention, late], where: {experiment: stages, dataset: wdbc}}
+    - {name: Wine, detail: Table 4, hybrids: *matched, where: {experiment: matched, dataset: wine}}
+    - {name: Wine, detail: Table 7, hybrids: *routes, where: {experiment: stages, dataset: wine}}
+    - {name: Digits (subset), detail: Table 4, hybrids: *matched, where: {experiment: matched, dataset: digits_900}}
+    - {name: Steel Plates, detail: Table 7, hybrids: *routes, where: {experiment: stages, dataset: steel}}
+    - {name: Covertype (subset), detail: Table 7, hybrids: *routes, where: {experiment: stages, dataset: covertype_sample}}
+    - {name: Fashion-MNIST (subset), detail: Table 7, hybrids: *routes, where: {experiment: stages, dataset: fashion_3000}}
   defaults:
     dataset: wdbc
     experiment: matched
@@ -334,8 +335,14 @@ graph_selection:
   # If our error with no selection is below the published gain, that gain cannot show here.
   # The paper's histogram is reproduced if over half of the pairs' scores lie from 0.1 to 0.2.
   summary:
-    - {name: fetal planes (partial), hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=500}}
-    - {name: fetal planes (partial), hybrids: [dg_qfs], where: {split: patient, backbone: mobilenet_v2, condition: k=500}}
+    - {name: fetal planes (partial), detail: by image, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=500}}
+    - {name: fetal planes (partial), detail: by patient, hybrids: [dg_qfs], where: {split: patient, backbone: mobilenet_v2, condition: k=500}}
+    - {name: "fetal planes, fewer features", detail: k=400, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=400}}
+    - {name: "fetal planes, fewer features", detail: k=300, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=300}}
+    - {name: "fetal planes, fewer features", detail: k=200, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=200}}
+    - {name: "fetal planes, fewer features", detail: k=100, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=100}}
+    - {name: "fetal planes, fewer features", detail: k=50, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=50}}
+    - {name: "fetal planes, fewer features", detail: k=25, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=25}}
   defaults:
     dataset: fetal_planes
     split: image

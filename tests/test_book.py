@@ -1,16 +1,23 @@
-import os
+"""The book's sources agree with each other and with the records. tests/site opens the built book."""
+
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import jupytext
+import nbformat
 import pytest
 from PIL import Image
 
 from qfusion.report.claims import ledger
-from qfusion.report.summary import judge_hybrids, summary_digest
+from qfusion.report.overview import PICTURE, readme_with_findings
+from qfusion.report.summary import judge_hybrids
+from qfusion.report.summary_plot import summary_digest
+from qfusion.runs import planned_runs, read_plan
 
 ROOT = Path(__file__).parents[1]
+CHAPTERS = sorted(ROOT.glob("book/papers/*.md"))
 OUTLINE = [
     "The claim",
     "Method",
@@ -22,42 +29,68 @@ OUTLINE = [
 ]
 
 
-@pytest.mark.parametrize("chapter", sorted(ROOT.glob("book/papers/*.md")), ids=lambda path: path.stem)
+def read(path):
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
+def lint_cells(pages, scratch):
+    """ruff's report on the pages' cells. An `{eval}` role counts as a cell, since it uses their names."""
+    for page in pages:
+        cells = []
+        for cell in jupytext.read(page, fmt="md:myst").cells:
+            if cell.cell_type == "code":
+                cells.append(cell.source)
+            else:
+                cells += re.findall(r"\{eval\}`([^`]+)`", cell.source)
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(each) for each in cells])
+        nbformat.write(notebook, scratch / f"{page.parent.name}-{page.stem}.ipynb")
+    # Cells hold whole sentences, so their lines may be as long as the page's. A page may import anywhere.
+    options = ["--no-cache", "--output-format", "concise", "--ignore", "E501,E402"]
+    command = [sys.executable, "-m", "ruff", "check", "--config", "pyproject.toml", *options, str(scratch)]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+
+def test_ruff_passes_the_cells_of_every_page(tmp_path):
+    pages = [page for page in ROOT.glob("book/**/*.md") if read(page).startswith("---")]
+    pages = [page for page in pages if page.parent.name in ("book", "papers")]
+    done = lint_cells(pages, tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_ruff_sees_the_names_in_cells_and_in_prose(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```{code-cell}\nimport os\nimport sys\n```\n\n{eval}`sys.path` and {eval}`typo`\n")
+    assert sorted(re.findall(r": (F\d+)", lint_cells([page], tmp_path).stdout)) == ["F401", "F821"]
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda path: path.stem)
 def test_every_paper_has_the_verdict_first_and_one_outline(chapter):
-    text = chapter.read_text(encoding="utf-8")
+    text = read(chapter)
     assert re.findall(r"(?m)^## (.*)", text) == OUTLINE
     assert "verdict_box(" in text.partition("\n## ")[0]
 
 
-def test_the_readmes_picture_shows_todays_records():
-    with Image.open(ROOT / "book/_static/summary.png") as picture:
-        saved = picture.info["Comment"]
-    assert saved == summary_digest(judge_hybrids(ROOT)), (
-        "Run `qfusion claims --picture book/_static/summary.png`."
-    )
+def test_the_contents_list_every_page():
+    listed = re.findall(r"(?:file|root): (\S+)", read("_toc.yml"))
+    pages = [*ROOT.glob("book/**/*.md"), *ROOT.glob("book/runs/*.ipynb")]
+    paths = [page.relative_to(ROOT).with_suffix("").as_posix() for page in pages]
+    assert [path for path in paths if path not in listed and "/." not in path] == [], "Add them to _toc.yml."
 
 
-def test_adding_a_paper_as_its_page_says(tmp_path):
-    page = (ROOT / "book/how-to/add-a-paper.md").read_text(encoding="utf-8")
-    notebook, claims, plan, commands, *_ = (
-        code for _, code in re.findall(r"(?ms)^(`{3,})\w+\n(.*?)^\1$", page)
-    )
-    files = {
-        "notebooks/my_paper.py": notebook,
-        "book/claims/my_paper.yml": claims,
-        "notebooks/plan.yml": plan,
+def test_the_readme_shows_todays_records():
+    hybrids, advice = judge_hybrids(ROOT), "README.md is stale. Run `qfusion verdicts --readme`."
+    assert read("README.md") == readme_with_findings(read("README.md"), hybrids, ledger(ROOT)), advice
+    with Image.open(ROOT / PICTURE) as picture:
+        assert picture.info["Comment"] == summary_digest(hybrids), advice
+
+
+def test_the_data_page_credits_every_planned_data_set():
+    page = read("book/reference/data.md")
+    planned = {
+        run["dataset"]
+        for notebook, plan in read_plan(ROOT).items()
+        for follow_up in (None, *plan.get("follow_ups", {}))
+        for run in planned_runs(notebook, follow_up=follow_up, study=ROOT)
     }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for command in [*commands.splitlines(), "qfusion claims --picture summary.png"]:
-        done = subprocess.run(command.split(), cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-
-    [finding], [hybrid] = ledger(tmp_path), judge_hybrids(tmp_path)
-    assert finding.ours == pytest.approx(hybrid.replacement.score_a, abs=1e-3) and finding.ours > 0.95
-    assert hybrid.no_circuit.score_b != hybrid.replacement.score_b
-    assert (tmp_path / "book/runs/my_paper.ipynb").exists()
-    with Image.open(tmp_path / "summary.png") as picture:
-        assert picture.info["Comment"] == summary_digest([hybrid])
+    absent = [name for name in planned if f"`{name}`" not in page]
+    assert absent == [], "book/reference/data.md is stale. Give each a row, with its source and licence."

@@ -4,6 +4,7 @@ notebook: adaptive_fusion
 title: Adaptive fusion
 chapter: papers/adaptive-fusion
 claim: Fusing a circuit with ResNet-18 adds 3.6 points of accuracy.
+in_percent: true
 published_runs: 5
 where: {folds: 1, run_model: headline}
 

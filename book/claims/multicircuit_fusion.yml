@@ -17,11 +17,13 @@ claims:
     source: Table I
     published: "0.8386"
     score: training_accuracy
+    in_percent: true
     where: {model: hybrid, condition: last}
   - id: hybrid-validation-accuracy
     source: Table I
     published: "0.8795"
     score: validation_accuracy
+    in_percent: true
     where: {model: hybrid, condition: last}
   - id: hybrid-training-loss
     source: Table I
@@ -37,31 +39,37 @@ claims:
     source: Table I
     published: "0.8654"
     score: accuracy
+    in_percent: true
     where: {model: hybrid, condition: best}
   - id: hybrid-recall
     source: Table I
     published: "0.9632"
     score: recall_1
+    in_percent: true
     where: {model: hybrid, condition: best}
   - id: hybrid-precision
     source: Table I
     published: "0.8670"
     score: precision_1
+    in_percent: true
     where: {model: hybrid, condition: best}
   - id: hybrid-f1
     source: Table I
     published: "0.9131"
     score: f1_1
+    in_percent: true
     where: {model: hybrid, condition: best}
   - id: twin-training-accuracy
     source: Table I
     published: "0.8368"
     score: training_accuracy
+    in_percent: true
     where: {model: twin, condition: last}
   - id: twin-validation-accuracy
     source: Table I
     published: "0.8538"
     score: validation_accuracy
+    in_percent: true
     where: {model: twin, condition: last}
   - id: twin-training-loss
     source: Table I
@@ -77,37 +85,44 @@ claims:
     source: Table I
     published: "0.8417"
     score: accuracy
+    in_percent: true
     where: {model: twin, condition: best}
   - id: twin-recall
     source: Table I
     published: "0.9649"
     score: recall_1
+    in_percent: true
     where: {model: twin, condition: best}
   - id: twin-precision
     source: Table I
     published: "0.8397"
     score: precision_1
+    in_percent: true
     where: {model: twin, condition: best}
   - id: twin-f1
     source: Table I
     published: "0.8967"
     score: f1_1
+    in_percent: true
     where: {model: twin, condition: best}
   - id: gain
     source: Table I, 0.8654 less 0.8417
     published: "0.0237"
     score: accuracy
+    in_percent: true
     where: {model: hybrid, condition: best}
     minus: {model: twin}
   - id: hybrid-malignant-sensitivity
     source: Figure 8a, 126 of 210
     published: "0.6000"
     score: recall_0
+    in_percent: true
     where: {model: hybrid, condition: best}
   - id: twin-malignant-sensitivity
     source: Figure 8b, 105 of 210
     published: "0.5000"
     score: recall_0
+    in_percent: true
     where: {model: twin, condition: best}
   - id: wilcoxon-p
     source: Section V-F

@@ -1,6 +1,7 @@
 # Published figures, quoted as printed. None of the numbers in this file is ours.
 reference: Alavi et al., arXiv:2610.21395
 notebook: multiview_native
+chapter: papers/multiview-native
 published_runs: 3
 
 # What the claims of a table have in common. `<<` copies one of these into a claim.

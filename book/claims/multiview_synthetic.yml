@@ -1,6 +1,7 @@
 # Published figures, quoted as printed. None of the numbers in this file is ours.
 reference: Alavi et al., arXiv:2610.21395
 notebook: multiview_synthetic
+chapter: papers/multiview-synthetic
 where: {dataset: all}
 
 # What the claims of a table have in common. `<<` copies one of these into a claim.

@@ -16,7 +16,12 @@ def findings(scores, *overrides):
         evaluation = Evaluation("arm", "clean", None, {"share": score}, {}, {})
         runs.append(PlannedRun(parameters, Record(Path(), "toy", parameters, [evaluation], {}, {}, {})))
     claim = {"id": "x", "source": "Table", "published": "0.967", "score": "share", "where": {"model": "arm"}}
-    claims = {"published_runs": 20, "open_point": "the file's", "claims": [claim | o for o in overrides]}
+    claims = {
+        "published_runs": 20,
+        "widest": 100,
+        "open_point": "the file's",
+        "claims": [claim | o for o in overrides],
+    }
     return judge("toy", claims, runs)
 
 

@@ -55,6 +55,13 @@ def test_an_untestable_claim_keeps_its_reason(runs):
     assert (found.verdict, found.note) == ("not testable", "No data.")
 
 
+def test_a_figure_in_an_interval_that_tests_nothing_is_not_consistent(planned, evaluation):
+    runs = [planned(seed, "a", evaluation("a", score)) for seed, score in enumerate([0.2, 0.5, 0.3, 0.6])]
+    found = finding(runs, "0.4")
+    assert found.verdict == "not testable" and found.low < 0.4 < found.high
+    assert finding(runs, "0.4", widest=1).verdict == "consistent"
+
+
 def test_an_unquoted_figure_is_refused(runs):
     with pytest.raises(ValueError, match="trailing zeros"):
         finding(runs, 0.8)

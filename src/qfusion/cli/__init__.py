@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from qfusion.cli import audit, book, check, claims, compare, init, run, verify
+from qfusion.cli import audit, book, check, claims, compare, init, run, verdicts, verify
 from qfusion.cli.options import ParameterCommand
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command(cls=ParameterCommand)(verify.verify)
 app.command()(book.book)
 app.command()(init.init)
 app.command()(claims.claims)
+app.command()(verdicts.verdicts)
 app.command()(compare.compare)
 app.command()(audit.audit)
 app.add_typer(check.app, name="check")

@@ -74,9 +74,16 @@ def book(
 
 def _banner(study: Path, rerun: Path) -> str:
     """Every page says that its figures are no longer the study's own."""
-    from qfusion.runs import planned_records, read_plan
+    from qfusion.report.results import PaperResults
+    from qfusion.runs import read_plan
 
-    runs = [run for name in read_plan(study) for run in planned_records(name, rerun, study=study)]
-    if not (count := sum(run.record is not None for run in runs)):
-        raise ValueError(f"{rerun} holds no record of a planned run. `qfusion run --out` makes them.")
-    return f"In this copy, a reader's reruns replace {count} of the {len(runs)} planned runs."
+    if not any(rerun.glob("*/*.npz")):
+        raise ValueError(f"{rerun} holds no record. `qfusion run --out` makes them.")
+    runs = []
+    for notebook in read_plan(study):
+        results = PaperResults(notebook, rerun, study=study)
+        runs += results.runs
+        for name in results.follow_up_names:
+            runs += results.follow_up(name).runs
+    count = sum(run.record is not None for run in runs)
+    return f"This copy uses a reader's records. They replace {count} of the {len(runs)} planned runs."

@@ -28,7 +28,12 @@ def claims(
     from qfusion.report.claims import ledger
 
     if picture:
-        _save_picture(picture, out)
+        from qfusion.report.summary import judge_hybrids
+        from qfusion.report.summary_plot import save_summary
+
+        if picture.suffix.lower() != ".png":
+            raise ValueError(f"--picture writes a PNG file, so its name must end in .png: {picture.name}.")
+        save_summary(picture, judge_hybrids(folder=out))
     findings = ledger(folder=out)
     if as_json:
         typer.echo(json.dumps([asdict(finding) for finding in findings], indent=2))
@@ -52,18 +57,3 @@ def claims(
         for note, number in notes.items():
             console.print(f"[{number}] {note}")
     console.print("low, high: our 95% prediction interval for the mean of as many runs as the paper made.")
-
-
-def _save_picture(path: Path, folder: Path | None) -> None:
-    from matplotlib.figure import Figure
-
-    from qfusion.report.style import use_style
-    from qfusion.report.summary import draw_summary, judge_hybrids, summary_digest
-
-    if path.suffix.lower() != ".png":
-        raise ValueError(
-            f"--picture writes a PNG file, so its name must end in .png, and not be {path.name}."
-        )
-    use_style()
-    draw_summary(figure := Figure(), hybrids := judge_hybrids(folder=folder))
-    figure.savefig(path, dpi=170, metadata={"Comment": summary_digest(hybrids)})

@@ -1,1 +1,1 @@
-"""From records and published claims to verdicts, tables and figures."""
+"""From records and published claims to verdicts, tables and plots. Start with `results.PaperResults`."""

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from qfusion.runs import Evaluation, PlannedRun, Record
-from qfusion.stats import Comparison, compare
+from qfusion.stats import Comparison, compare, compare_scores
 from qfusion.stats.scores import classification_scores
+
+_LOSSES = {"rmse": "RMSE", "brier": "Brier loss", "log_loss": "log loss"}
 
 
 class MissingRunsError(ValueError):
@@ -49,10 +51,17 @@ class Arm:
         scores = {seed: classification_scores(row.labels, row.probabilities) for seed, row in rows.items()}
         return pd.DataFrame(scores).T
 
+    def weighted_scores(self) -> pd.DataFrame:
+        """Precision, recall and F1 weighted by class size, mean specificity, kappa and MCC: a row a seed."""
+        rows = {seed: _weighted_scores(_pooled(folds)) for seed, folds in self.evaluations.items()}
+        return pd.DataFrame(rows).T
+
     def arrays(self, name: str) -> list[np.ndarray]:
+        """The records' array of this name, for each seed."""
         return [record.arrays[name] for record in self.records.values()]
 
     def held_out(self) -> HeldOut:
+        """The predictions of seeds that share their cases: probabilities are (seeds, cases, classes)."""
         rows = [_pooled(folds) for folds in self.evaluations.values()]
         if not all(_same_cases(rows[0], row) for row in rows):
             raise ValueError("The seeds were tested on different cases.")
@@ -69,9 +78,27 @@ def select_arm(
     run_model: str | None = None,
     **parameters: Any,
 ) -> Arm:
-    """The evaluations of `model` in the runs that have these parameters.
+    """Gather one model's evaluations from the runs that have these parameters.
 
-    `run_model` is those runs' `model` parameter, where it is neither this model nor `all`.
+    Parameters
+    ----------
+    runs : sequence of PlannedRun
+        As `planned_records` gives them.
+    model, condition : str
+        The names under which the notebook recorded the evaluations.
+    run_model : str, optional
+        Those runs' `model` parameter, where it is neither this model nor `all`.
+    **parameters
+        Values of the notebook's parameters, enough to leave one run for each seed.
+
+    Returns
+    -------
+    Arm
+
+    Raises
+    ------
+    MissingRunsError
+        If one of those runs has no record.
     """
     chosen = [
         run
@@ -96,11 +123,31 @@ def select_arm(
 
 
 def compare_arms(a: Arm, b: Arm, *, keep: np.ndarray | slice = slice(None), **options: Any) -> Comparison:
-    """`qfusion.compare` on the seeds planned for both arms, and on the cases that `keep` selects.
+    """Compare two arms on the seeds that both have.
 
-    The records give the design: folds mean cross-validation, and differing test cases repeated splits.
+    The records give the design. Folds mean cross-validation, differing test cases mean repeated splits, and
+    scores with no predictions mean that each seed drew its own data.
+
+    Parameters
+    ----------
+    a, b : Arm
+        A positive difference favours `a`.
+    keep : slice or array of shape (cases,), optional
+        The cases to score, in order of their ids.
+    **options
+        For `qfusion.compare`, such as `metric` and `margin`.
+
+    Returns
+    -------
+    Comparison
     """
     seeds = sorted(a.records.keys() & b.records.keys())
+    if not seeds:
+        raise ValueError("The two arms have no seed in common.")
+    if not a.evaluations[seeds[0]][0].arrays:
+        if not (isinstance(keep, slice) and keep == slice(None)):
+            raise ValueError("These records hold scores and no predictions, so `keep` cannot choose cases.")
+        return _compare_recorded_scores(a, b, seeds, **options)
     rows = [[_pooled(arm.evaluations[seed]) for seed in seeds] for arm in (a, b)]
     if not all(_same_cases(x, y) and np.array_equal(x.folds, y.folds) for x, y in zip(*rows, strict=True)):
         raise ValueError("The two arms were tested on different cases or folds.")
@@ -117,6 +164,38 @@ def compare_arms(a: Arm, b: Arm, *, keep: np.ndarray | slice = slice(None), **op
     return compare(
         by_seed("labels"), by_seed("probabilities"), by_seed("probabilities", 1), **design | options
     )
+
+
+def _compare_recorded_scores(
+    a: Arm, b: Arm, seeds: list[int], *, metric: str = "accuracy", **options: Any
+) -> Comparison:
+    return compare_scores(
+        a.scores()[metric][seeds],
+        b.scores()[metric][seeds],
+        higher_is_better=metric not in _LOSSES,
+        metric=_LOSSES.get(metric, metric),
+        design="independent",
+        **options,
+    )
+
+
+def _weighted_scores(held_out: HeldOut) -> dict[str, float]:
+    from sklearn import metrics  # Slow to import, and one paper needs it.
+
+    labels, calls = held_out.labels, held_out.probabilities.argmax(axis=1)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        labels, calls, average="weighted", zero_division=0
+    )
+    negatives = metrics.multilabel_confusion_matrix(labels, calls)[:, 0]
+    return {
+        "accuracy": np.mean(labels == calls),
+        "precision": precision,
+        "recall": recall,
+        "f1": f1,
+        "specificity": np.mean(negatives[:, 0] / negatives.sum(axis=1)),
+        "kappa": metrics.cohen_kappa_score(labels, calls),
+        "mcc": metrics.matthews_corrcoef(labels, calls),
+    }
 
 
 def _pooled(folds: list[Evaluation]) -> HeldOut:

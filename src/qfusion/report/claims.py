@@ -1,23 +1,50 @@
-"""The ledger: each published figure in `book/claims`, judged against the records that test it."""
+"""Each published figure in `book/claims`, judged against the records that test it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 
 from qfusion.report.arms import Arm, MissingRunsError, select_arm
-from qfusion.runs import PlannedRun, find_study, planned_records
-from qfusion.stats import prediction_interval, replication_verdict
+from qfusion.runs import PlannedRun, Record, find_study, load_records, planned_records
+from qfusion.runs.notebook import read_notebook
+from qfusion.runs.study import RERUN_VARIABLE
+from qfusion.stats.replication import NOT_TESTABLE, WIDEST, prediction_interval, replication_verdict
 
 CLAIMS = Path("book/claims")
+MISSING = "missing"
+# These say which arms a run fits and on what machine, and change no arm's protocol.
+_INCIDENTAL = ("seed", "model", "device", "threads")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """`low` and `high` bound our 95% prediction interval for the mean of as many runs as the paper made."""
+    """A published figure beside ours.
+
+    Attributes
+    ----------
+    paper, id, source : str
+        The claims file, the claim's name in it, and where the paper prints the figure.
+    published : float
+        The figure, which is printed with `decimals` decimals.
+    ours : float or None
+        Our mean over `runs` runs.
+    low, high : float or None
+        Our 95% prediction interval for the mean of as many runs as the paper made.
+    verdict : str
+        `consistent`, `ours higher`, `ours lower`, `not testable` or `missing`.
+    note : str or None
+        The reading on which the verdict hangs, or why there is none.
+    follow_up : str or None
+        The follow-up that tests the figure, where the first plan does not.
+    """
 
     paper: str
     id: str
@@ -30,58 +57,173 @@ class Finding:
     verdict: str
     runs: int = 0
     note: str | None = None
+    follow_up: str | None = None
+
+
+def judged(findings: Iterable[Finding]) -> list[Finding]:
+    """Those of the findings that our runs confirm or miss."""
+    return [finding for finding in findings if finding.verdict not in (NOT_TESTABLE, MISSING)]
 
 
 def read_claims(paper: str, study: Path | None = None) -> dict[str, Any]:
-    return yaml.safe_load(((study or find_study()) / CLAIMS / f"{paper}.yml").read_text(encoding="utf-8"))
+    """The content of `book/claims/<paper>.yml`. A notebook with no such file has no claims."""
+    path = (study or find_study()) / CLAIMS / f"{paper}.yml"
+    if not path.exists():
+        return {"reference": paper, "notebook": paper, "claims": []}
+    return yaml.safe_load(path.read_text(encoding="utf-8"))
 
 
 def ledger(study: Path | None = None, folder: Path | None = None) -> list[Finding]:
-    """Every paper's findings, from the records in `folder` (by default the book's)."""
+    """Judge every published figure of the study.
+
+    Parameters
+    ----------
+    study : Path, optional
+        The study's folder. By default, the nearest.
+    folder : Path, optional
+        A folder of records. By default, the study's `book/results`.
+
+    Returns
+    -------
+    list of Finding
+        One for each claim, in the order of the files' names and then of the claims.
+    """
     study = study or find_study()
     findings = []
     for path in sorted((study / CLAIMS).glob("*.yml")):
         claims = read_claims(path.stem, study)
-        findings += judge(path.stem, claims, planned_records(claims["notebook"], folder, study=study))
+        runs = planned_records(claims["notebook"], folder, study=study)
+        findings += judge(path.stem, claims, runs, study=study, folder=folder)
     return findings
 
 
-def judge(paper: str, claims: dict[str, Any], runs: Sequence[PlannedRun], **reading: Any) -> list[Finding]:
-    """One paper's findings. `reading` overrides parameters, to try another reading of an open point."""
-    return [_judge_one(paper, claims, claim, runs, reading) for claim in claims["claims"]]
-
-
-def _judge_one(
+def judge(
     paper: str,
     claims: dict[str, Any],
-    claim: dict[str, Any],
     runs: Sequence[PlannedRun],
-    reading: dict[str, Any],
-) -> Finding:
+    *,
+    study: Path | None = None,
+    folder: Path | None = None,
+    **reading: Any,
+) -> list[Finding]:
+    """Judge one paper's published figures.
+
+    Parameters
+    ----------
+    paper : str
+        The name that the findings carry.
+    claims : dict
+        As `read_claims` gives it.
+    runs : sequence of PlannedRun
+        The runs of the first plan.
+    study, folder : Path, optional
+        Where to find the other records that a claim may name: a follow-up's, or a reader's own.
+    **reading
+        Parameters that override the claims', to try another reading of an open point.
+
+    Returns
+    -------
+    list of Finding
+    """
+
+    @cache
+    def follow_up_runs(name: str) -> list[PlannedRun]:
+        return planned_records(claims["notebook"], folder, follow_up=name, study=study)
+
+    @cache
+    def readers_records() -> list[list[Record]]:
+        return _readers_records(claims, study or find_study(), folder)
+
+    findings = []
+    for own in claims["claims"]:
+        claim = claims | own
+        claim["where"] = claims.get("where", {}) | own.get("where", {}) | reading
+        finding = _unjudged(paper, claim)
+        if "not_testable" in claim:
+            finding = replace(finding, verdict=NOT_TESTABLE, note=claim["not_testable"])
+            if "testable_with" in claim and "score" in claim:
+                finding = _judge_on_readers_records(finding, claim, readers_records())
+        elif finding.follow_up is None:
+            finding = _judge_on_runs(finding, claim, runs)
+        elif all(run.record for run in follow_up_runs(finding.follow_up)):
+            finding = _judge_on_runs(finding, claim, follow_up_runs(finding.follow_up))
+        else:
+            finding = replace(finding, note=f"The follow-up {finding.follow_up} is unfinished.")
+        findings.append(finding)
+    return findings
+
+
+def _unjudged(paper: str, claim: dict[str, Any]) -> Finding:
     printed = claim["published"]
     if not isinstance(printed, str):
         raise ValueError(f"Quote the figure of {paper}'s claim {claim['id']}: YAML drops its trailing zeros.")
-    decimals = -int(Decimal(printed).as_tuple().exponent)
-    known = {"paper": paper, "id": claim["id"], "source": claim["source"]}
-    known |= {"published": float(printed), "decimals": decimals}
-    if "not_testable" in claim:
-        return Finding(**known, verdict="not testable", note=claim["not_testable"])
-    where = claims.get("where", {}) | claim["where"] | reading
-    measure = Arm.pooled_scores if claim.get("pooled") else Arm.scores
-    try:
-        scores = measure(select_arm(runs, **where))[claim["score"]]
-        if "minus" in claim:
-            scores = scores - measure(select_arm(runs, **where | claim["minus"]))[claim["score"]]
-    except MissingRunsError as error:
-        return Finding(**known, verdict="missing", note=str(error))
-    settings = claims | claim
-    low, high = prediction_interval(scores.to_numpy(), settings["published_runs"], step=claim.get("step", 0))
     return Finding(
-        **known,
-        ours=float(scores.mean()),
-        low=low,
-        high=high,
-        verdict=replication_verdict(float(printed), low, high, decimals=decimals),
-        runs=len(scores),
-        note=settings.get("open_point"),
+        paper=paper,
+        id=claim["id"],
+        source=claim["source"],
+        published=float(printed),
+        decimals=-int(Decimal(printed).as_tuple().exponent),
+        verdict=MISSING,
+        follow_up=claim.get("follow_up"),
     )
+
+
+def _judge_on_runs(finding: Finding, claim: dict[str, Any], runs: Sequence[PlannedRun]) -> Finding:
+    def scores_of(where: dict[str, Any]) -> pd.Series:
+        return _measure(claim)(select_arm(runs, **where))[claim["score"]]
+
+    try:
+        scores = scores_of(claim["where"])
+        if "minus" in claim:
+            scores = scores - scores_of(claim["where"] | claim["minus"])
+    except MissingRunsError as error:
+        return replace(finding, note=str(error))
+    low, high = prediction_interval(scores.to_numpy(), claim["published_runs"], step=claim.get("step", 0))
+    widest = claim.get("widest", WIDEST)
+    verdict = replication_verdict(finding.published, low, high, decimals=finding.decimals, widest=widest)
+    note = claim.get("open_point")
+    if verdict == NOT_TESTABLE:
+        note = f"Our runs vary so much that their interval is wider than {widest:g}, and tests nothing."
+    ours = float(scores.mean())
+    return replace(finding, ours=ours, low=low, high=high, verdict=verdict, runs=len(scores), note=note)
+
+
+def _measure(claim: dict[str, Any]) -> Callable[[Arm], pd.DataFrame]:
+    if claim.get("weighted"):
+        return Arm.weighted_scores
+    return Arm.pooled_scores if claim.get("pooled") else Arm.scores
+
+
+def _readers_records(claims: dict[str, Any], study: Path, folder: Path | None) -> list[list[Record]]:
+    """The records of each protocol in `testable_with`, best first. Any other run is a trial."""
+    notebook, wanted = claims["notebook"], claims["testable_with"]
+    records = load_records(notebook, folder, study=study)
+    if folder is None and (rerun := os.environ.get(RERUN_VARIABLE)):
+        records = load_records(notebook, rerun, study=study) + records
+    defaults = read_notebook(study, notebook).defaults
+    fixed = defaults.keys() - {*_INCIDENTAL, *wanted.get("ignoring", [])}
+    protocols = []
+    for values in product(*wanted["parameters"].values()):
+        protocol = defaults | dict(zip(wanted["parameters"], values, strict=True))
+        protocols.append([each for each in records if all(each.parameters[k] == protocol[k] for k in fixed)])
+    return protocols
+
+
+def _judge_on_readers_records(
+    finding: Finding, claim: dict[str, Any], protocols: list[list[Record]]
+) -> Finding:
+    """By the first protocol that has the claim's model for two seeds, which is the least for an interval."""
+    evaluated = (claim["where"]["model"], claim["where"].get("condition", "clean"))
+    for records in protocols:
+        by_seed: dict[object, Record] = {}
+        for record in records:
+            if any((each.model, each.condition) == evaluated for each in record.evaluations):
+                by_seed.setdefault(record.parameters["seed"], record)
+        if len(by_seed) == 1:
+            finding = replace(finding, note="One run gives no interval. Run a second seed.")
+        elif by_seed:
+            runs = [PlannedRun(each.parameters | {"model": "all"}, each) for each in by_seed.values()]
+            verdict = _judge_on_runs(finding, claim, runs)
+            used = ", ".join(f"{k}={runs[0].parameters[k]}" for k in claim["testable_with"]["parameters"])
+            return replace(verdict, note=f"From your runs with {used}. {verdict.note or ''}".strip())
+    return finding

@@ -1,16 +1,26 @@
 """Pictures that the notebooks and the chapters share. Each function shows one figure."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from textwrap import fill
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.metrics import ConfusionMatrixDisplay
 
 
 def show_images(images: np.ndarray, row_names: Sequence[str], captions: np.ndarray | None = None) -> None:
-    """A grid of images in [−1, 1], shaped (rows, columns, channels, height, width)."""
+    """Show a grid of images.
+
+    Parameters
+    ----------
+    images : array of shape (rows, columns, channels, height, width)
+        Pixels from −1 to 1.
+    row_names : sequence of str
+        A name for each row.
+    captions : array of shape (rows, columns), optional
+        A text to put under each image.
+    """
     rows, columns = images.shape[:2]
     height = rows * (0.95 if captions is None else 1.2)
     _, axes = plt.subplots(rows, columns, figsize=(6.8, height), squeeze=False)
@@ -26,7 +36,15 @@ def show_images(images: np.ndarray, row_names: Sequence[str], captions: np.ndarr
 
 
 def show_circuit(circuit: Callable, *arguments: np.ndarray) -> None:
-    """PennyLane's drawing of a circuit."""
+    """Show PennyLane's drawing of a circuit.
+
+    Parameters
+    ----------
+    circuit : QNode
+        The circuit.
+    *arguments : array
+        What to call it with. Only their shapes matter to the drawing.
+    """
     import pennylane as qml  # Slow to import, and most pages draw no circuit.
 
     # The drawing lays itself out, and warns if Matplotlib is asked to.
@@ -36,7 +54,15 @@ def show_circuit(circuit: Callable, *arguments: np.ndarray) -> None:
 
 
 def show_learning_curves(history: pd.DataFrame, best_epoch: int) -> None:
-    """One run's loss and accuracy by epoch, with its checkpoint marked."""
+    """Show one run's loss and accuracy by epoch.
+
+    Parameters
+    ----------
+    history : DataFrame
+        A row an epoch, with `training_loss` and `training_accuracy`, and the same for `validation`.
+    best_epoch : int
+        The checkpoint, which a dotted line marks.
+    """
     _, axes = plt.subplots(1, 2, figsize=(6.8, 2.8))
     for axis, measure in zip(axes, ("loss", "accuracy"), strict=True):
         axis.plot(history[f"training_{measure}"], label="training", linestyle="--")
@@ -48,9 +74,21 @@ def show_learning_curves(history: pd.DataFrame, best_epoch: int) -> None:
 
 
 def show_confusion(matrices: Mapping[str, np.ndarray], classes: Sequence[str], *, style: str = "d") -> None:
-    """Titled confusion matrices, two to a row, with the true class down the side."""
+    """Show confusion matrices, two to a row.
+
+    Parameters
+    ----------
+    matrices : mapping of str to array of shape (classes, classes)
+        Each title, and its counts with a row for each true class.
+    classes : sequence of str
+        The classes' names.
+    style : str
+        The format of a count, such as `.1f` for a mean over runs.
+    """
+    from sklearn.metrics import ConfusionMatrixDisplay  # Slow to import, and most pages show no matrix.
+
     columns = min(len(matrices), 2)
-    rows, side = -(-len(matrices) // columns), 2.2 + 0.3 * len(classes)
+    rows, side = math.ceil(len(matrices) / columns), 2.2 + 0.3 * len(classes)
     _, axes = plt.subplots(rows, columns, figsize=(columns * (side + 0.6), rows * side), squeeze=False)
     names = [fill(name, 10) for name in classes]
     for axis, (title, matrix) in zip(axes.flat, matrices.items(), strict=False):

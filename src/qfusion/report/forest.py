@@ -11,6 +11,17 @@ from qfusion.stats import Comparison
 def show_forest(
     results: Mapping[str, Comparison], colours: Mapping[str, str], *, published: float | None = None
 ) -> None:
+    """Show a forest plot, with a row for each comparison and the first one's margin as a grey band.
+
+    Parameters
+    ----------
+    results : mapping of str to Comparison
+        Each row's name, and its comparison. All are in one metric.
+    colours : mapping of str to str
+        A colour for each of those names.
+    published : float, optional
+        A published gain to mark, in the metric's units: 0.01 is a point.
+    """
     draw_forest(plt.figure(), results, colours, published=published)
     plt.show()
 
@@ -22,7 +33,7 @@ def draw_forest(
     *,
     published: float | None = None,
 ) -> None:
-    """A row for each comparison, in points if the metric is a share. The band is the margin of the first."""
+    """Draw on `figure` what `show_forest` shows."""
     first = next(iter(results.values()))
     scale, unit = (100, " (points)") if first.in_percent else (1, "")
     figure.set_size_inches(6.8, 1.3 + 0.36 * len(results))

@@ -1,117 +1,215 @@
-"""The ledger's other half: each hybrid that the plan lists under `summary`, against its deciding controls."""
+"""The study in brief: each hybrid that the plan lists under `summary`, and one gain pooled over them."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from textwrap import fill
+from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-
-from qfusion.report.arms import compare_arms, select_arm
-from qfusion.report.claims import read_claims
-from qfusion.report.style import VERDICT_STYLES, Text
-from qfusion.runs import planned_records, read_plan
+from qfusion.report.results import Deciding, PaperResults
+from qfusion.report.style import Text
+from qfusion.runs import read_plan
 from qfusion.stats import Comparison, headline
+from qfusion.stats.pooling import FEWEST_DATA_SETS, PooledGain, pool
+from qfusion.stats.verdicts import interval_verdict
 
-_WIDEST = 8  # points; beyond it an interval is written out, so that it does not flatten the others
+POOLED_METRIC = "accuracy"  # Every paper's predictions give it.
+POOLED_MARGIN = 0.01  # the narrowest margin of any paper
 
 
 @dataclass(frozen=True)
 class Hybrid:
+    """One hybrid in one setting, against its two deciding controls.
+
+    Attributes
+    ----------
+    reference, notebook, model : str
+        The paper, the notebook that ran the hybrid, and the hybrid's name in its records.
+    setting, detail : str
+        The row of the first page's plot, and what tells this hybrid's runs from others in that row.
+    replacement, no_circuit : Comparison
+        In the plan's metric.
+    constructed : bool
+        Whether the target was made for the purpose, and is not real data.
+    secondary : bool
+        Whether it is shown only, and left out of the tallies and the pooled gain.
+    follow_up : str or None
+        The follow-up that holds its runs, if they were planned after scores were seen.
+    results : PaperResults
+        Its paper's results, narrowed to this setting.
+    """
+
     reference: str
     notebook: str
+    model: str
     setting: str
+    detail: str
     replacement: Comparison
     no_circuit: Comparison
-    constructed: bool  # Its target was built from the circuit.
+    constructed: bool
+    secondary: bool
+    follow_up: str | None
+    results: PaperResults = field(repr=False, compare=False)
 
     @property
     def verdict(self) -> str:
+        """The headline: the lower of its two verdicts."""
         return headline(self.replacement, self.no_circuit)
+
+    @property
+    def authors(self) -> str:
+        """The reference, up to its first comma."""
+        return self.reference.split(",")[0]
+
+    @property
+    def full_setting(self) -> str:
+        """The setting with its detail."""
+        return f"{self.setting}, {self.detail}" if self.detail else self.setting
+
+    @property
+    def data_set(self) -> Hashable:
+        """The `dataset` parameter of its runs."""
+        return next(iter(self.results.arm(self.model).records.values())).parameters["dataset"]
+
+    @cached_property
+    def in_pooled_metric(self) -> Deciding:
+        """The same two comparisons in the metric that all papers share."""
+        if self.results.plan["metric"] == POOLED_METRIC:
+            return Deciding(self.replacement, self.no_circuit)
+        return self.results.deciding(self.model, metric=POOLED_METRIC)
+
+
+@dataclass(frozen=True)
+class PooledAnswer:
+    """The mean gain in accuracy over the real data sets, against each deciding control."""
+
+    replacement: PooledGain
+    no_circuit: PooledGain
+    cases: int  # distinct test cases, over all the data sets
+
+    @property
+    def verdict(self) -> str:
+        """By the same rule as one hybrid's."""
+        both = (self.replacement, self.no_circuit)
+        return headline(*(interval_verdict(each.low, each.high, POOLED_MARGIN) for each in both))
 
 
 def judge_hybrids(study: Path | None = None, folder: Path | None = None) -> list[Hybrid]:
-    """In the plan's order, from the records in `folder` (by default the book's)."""
-    found = []
+    """Judge each hybrid that the plan lists under `summary`.
+
+    Parameters
+    ----------
+    study : Path, optional
+        The study's folder. By default, the nearest.
+    folder : Path, optional
+        A folder of records. By default, the study's `book/results`.
+
+    Returns
+    -------
+    list of Hybrid
+        In the plan's order. Those of a pending follow-up are left out until all its runs are recorded.
+    """
+    hybrids = []
     for notebook, plan in read_plan(study).items():
-        if "summary" not in plan:
-            continue
-        runs, claims = planned_records(notebook, folder, study=study), read_claims(notebook, study)
-        for entry in plan["summary"]:
-            settings, where = plan | entry, claims.get("where", {}) | entry.get("where", {})
-            for model in entry["hybrids"]:
-                deciding = settings["deciding"]
-                controls = deciding[model] if isinstance(deciding, dict) else deciding
-                hybrid, *others = (select_arm(runs, model=name, **where) for name in (model, *controls))
-                replacement, no_circuit = (
-                    compare_arms(hybrid, other, metric=settings["metric"], margin=settings["margin"])
-                    for other in others
-                )
-                constructed = entry.get("constructed", False)
-                found.append(
-                    Hybrid(claims["reference"], notebook, entry["name"], replacement, no_circuit, constructed)
-                )
-    return found
+        if "summary" in plan:
+            results = PaperResults(notebook, folder, study=study)
+            for entry in plan["summary"]:
+                hybrids += _judge_entry(results, entry)
+    return hybrids
+
+
+def _judge_entry(results: PaperResults, entry: dict[str, Any]) -> list[Hybrid]:
+    setting, follow_up = entry["name"], entry.get("follow_up")
+    if follow_up is not None:
+        results, setting = results.follow_up(follow_up), f"{setting} (planned afterwards)"
+        if results.plan.get("pending") and not results.is_finished:
+            return []
+    rules = {key: entry[key] for key in ("metric", "margin", "deciding") if key in entry}
+    results = results.judged_by(**rules).where(**entry.get("where", {}))
+    return [
+        Hybrid(
+            reference=results.claims["reference"],
+            notebook=results.notebook,
+            model=model,
+            setting=setting,
+            detail=entry.get("detail", ""),
+            **results.deciding(model)._asdict(),
+            constructed=entry.get("constructed", False),
+            secondary=entry.get("secondary", False),
+            follow_up=follow_up,
+            results=results,
+        )
+        for model in entry["hybrids"]
+    ]
+
+
+def main_tests(hybrids: Sequence[Hybrid]) -> list[Hybrid]:
+    """Those of the hybrids that count in the tallies and the pooled gain: on real data, and not secondary."""
+    return [each for each in hybrids if not each.constructed and not each.secondary]
+
+
+def pool_hybrids(hybrids: Sequence[Hybrid]) -> PooledAnswer | None:
+    """Pool the main tests by their runs' `dataset`, whichever paper they come from.
+
+    Parameters
+    ----------
+    hybrids : sequence of Hybrid
+        As `judge_hybrids` gives them.
+
+    Returns
+    -------
+    PooledAnswer or None
+        None if the study has fewer than three real data sets.
+    """
+    by_data_set: dict[Hashable, list[Deciding]] = defaultdict(list)
+    for each in main_tests(hybrids):
+        by_data_set[each.data_set].append(each.in_pooled_metric)
+    if len(by_data_set) < FEWEST_DATA_SETS:
+        return None
+    return PooledAnswer(
+        replacement=pool({name: [pair.replacement for pair in own] for name, own in by_data_set.items()}),
+        no_circuit=pool({name: [pair.no_circuit for pair in own] for name, own in by_data_set.items()}),
+        cases=sum(max(pair.replacement.cases or 0 for pair in own) for own in by_data_set.values()),
+    )
 
 
 def count_verdicts(hybrids: Sequence[Hybrid]) -> Text:
     """As in "3 equivalent, 1 inconclusive"."""
-    return Text(
-        ", ".join(f"{n} {verdict}" for verdict, n in Counter(h.verdict for h in hybrids).most_common())
-    )
+    counts = Counter(each.verdict for each in hybrids)
+    return Text(", ".join(f"{number} {verdict}" for verdict, number in counts.most_common()))
 
 
-def draw_summary(figure: Figure, hybrids: Sequence[Hybrid]) -> None:
-    """A row for each setting, with an interval for each of its hybrids against the classical replacement."""
-    axis, top, ticks = figure.subplots(), 0.0, {}
-    for reference, of_paper in groupby(hybrids, key=lambda each: each.reference):
-        axis.axhline(top, color="0.6", linewidth=0.6)
-        axis.text(-_WIDEST, top + 0.25, f" {reference.split(',')[0]}", va="top", weight="bold", size="small")
-        top += 1.4
-        for setting, group in groupby(of_paper, key=lambda each: each.setting):
-            row = list(group)
-            height, margin = max(1.7, 0.7 + 0.5 * len(row)), 100 * row[0].replacement.margin
-            axis.fill_between([-margin, margin], top, top + height - 0.2, color="0.88", linewidth=0)
-            ticks[middle := top + height / 2 - 0.1] = fill(setting, 30)
-            for y, each in zip(middle + 0.5 * (np.arange(len(row)) - (len(row) - 1) / 2), row, strict=True):
-                low, gain, high = _points(each)
-                colour, marker = VERDICT_STYLES[each.verdict]
-                axis.plot([low, high], [y, y], color=colour, linewidth=1.3)
-                axis.plot(gain, y, marker, color=colour, markersize=4)
-                if max(-low, high) > _WIDEST:
-                    text = f"{gain:+.0f} ({low:+.0f} to {high:+.0f})".replace("-", "−")
-                    axis.text(
-                        _WIDEST,
-                        y,
-                        f"{text} →",
-                        ha="right",
-                        va="center" if abs(gain) > _WIDEST else "bottom",
-                        color=colour,
-                        size="small",
-                    )
-            top += height
-    axis.axvline(0, color="black", linewidth=0.8)
-    axis.set_yticks(list(ticks), list(ticks.values()), size="small")
-    axis.tick_params(axis="y", length=0)
-    axis.set(xlim=(-_WIDEST, _WIDEST), ylim=(top, 0), xlabel="gain on a classical replacement (points)")
-    shown = {name: style for name, style in VERDICT_STYLES.items() if any(h.verdict == name for h in hybrids)}
-    keys = [
-        Line2D([], [], color=colour, marker=marker, label=name) for name, (colour, marker) in shown.items()
+def verdict_rows(hybrids: Sequence[Hybrid]) -> list[dict[str, Any]]:
+    """What `qfusion verdicts` prints: a row for each hybrid, and then the pooled row."""
+    rows: list[dict[str, Any]] = [
+        {
+            "notebook": each.notebook,
+            "setting": each.full_setting,
+            "hybrid": each.model,
+            "cases": each.replacement.cases,
+            "seeds": each.replacement.seeds,
+            "gain": each.replacement.difference,
+            "low": each.replacement.low,
+            "high": each.replacement.high,
+            "verdict": each.verdict,
+            "detects": None,  # No gain has been planted in these networks.
+        }
+        for each in hybrids
     ]
-    figure.legend(handles=keys, loc="outside upper center", ncols=4, fontsize="small")
-    figure.set_size_inches(5.4, 0.9 + 0.12 * top)
-
-
-def summary_digest(hybrids: Sequence[Hybrid]) -> str:
-    """Of all that the picture shows. A saved copy carries it, so that a stale one can be told."""
-    rows = [(h.reference, h.setting, h.verdict, [f"{x:z.1f}" for x in _points(h)]) for h in hybrids]
-    return hashlib.sha256(repr(rows).encode()).hexdigest()
-
-
-def _points(hybrid: Hybrid) -> tuple[float, float, float]:
-    return 100 * hybrid.replacement.low, 100 * hybrid.replacement.difference, 100 * hybrid.replacement.high
+    if pooled := pool_hybrids(hybrids):
+        rows.append(
+            {
+                "notebook": "pooled",
+                "setting": f"{POOLED_METRIC} on {len(pooled.replacement.weights)} real data sets",
+                "hybrid": "all",
+                "cases": pooled.cases,
+                "seeds": None,
+                "gain": pooled.replacement.gain,
+                "low": pooled.replacement.low,
+                "high": pooled.replacement.high,
+                "verdict": pooled.verdict,
+                "detects": None,
+            }
+        )
+    return rows

@@ -1,36 +1,54 @@
 """Numbers and tables as the book's pages show them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 from IPython.display import Markdown
 
-from qfusion.report.claims import Finding
+from qfusion.report.claims import Finding, judged
+from qfusion.report.results import PaperResults
 from qfusion.report.style import Text
 from qfusion.runs import PlannedRun
-from qfusion.stats import Comparison, headline
+from qfusion.stats import Comparison, format_number, headline
+
+NO_POSITIVE_CONTROL = (
+    "We do not know yet. We have not put a known gain through this model, on these data, as a positive "
+    "control. A model that cannot use what stands in the circuit's place would give the same result."
+)
 
 
 def percent(share: float, decimals: int = 1) -> Text:
+    """A share, such as 0.865, in per cent."""
     return Text(f"{share:.{decimals}%}")
 
 
 def points(difference: float, *, signed: bool = True) -> Text:
     """A difference of two shares, in percentage points."""
-    return Text(f"{100 * difference:{'+' * signed}z.1f}".replace("-", "−"))
+    return number(100 * difference, 1, signed=signed)
 
 
-def number(value: float, decimals: int = 3, sign: str = "") -> Text:
-    return Text(f"{value:{sign}z.{decimals}f}".replace("-", "−"))
+def number(value: float, decimals: int = 3, *, signed: bool = False) -> Text:
+    """A number for a page, with more decimals where it would round to zero."""
+    return Text(format_number(value, decimals, signed=signed))
+
+
+def estimate(value: float, decimals: int = 1) -> Text:
+    """A signed estimate. No verdict hangs on its sign, so one that rounds to zero is a plain zero."""
+    return number(round(value, decimals), decimals, signed=True)
+
+
+def count(value: float) -> Text:
+    """A whole number, with commas between its thousands."""
+    return Text(f"{value:,.0f}")
 
 
 def gain(result: Comparison) -> Text:
     """A difference and its interval, in points if the metric is a share."""
     if result.in_percent:
-        return Text(f"{points(result.difference)} points ({interval(result)})")
+        return Text(f"{estimate(100 * result.difference)} points ({interval(result)})")
     decimals = 3 if result.high - result.low > 0.002 else 4
-    difference, low, high = (number(x, decimals, "+") for x in (result.difference, result.low, result.high))
-    return Text(f"{difference} ({low} to {high})")
+    low, high = (number(end, decimals, signed=True) for end in (result.low, result.high))
+    return Text(f"{estimate(result.difference, decimals)} ({low} to {high})")
 
 
 def beside(finding: Finding) -> str:
@@ -38,22 +56,37 @@ def beside(finding: Finding) -> str:
     published = number(finding.published, finding.decimals)
     if finding.ours is None or finding.high is None:
         return f"{published}<br>{finding.verdict}"
-    mark = {"consistent": "", "ours higher": "&nbsp;▲", "ours lower": "&nbsp;▼"}[finding.verdict]
+    marks = {"consistent": "", "ours higher": "&nbsp;▲", "ours lower": "&nbsp;▼", "not testable": "&nbsp;?"}
+    mark = marks[finding.verdict]
     ours, half = (number(x, max(finding.decimals, 3)) for x in (finding.ours, finding.high - finding.ours))
     return f"{published}<br>**{ours}** ±{half}{mark}"
 
 
-def tally(findings: Sequence[Finding]) -> Text:
-    """How many of the published figures are consistent with our runs."""
-    return Text(f"{sum(finding.verdict == 'consistent' for finding in findings)} of {len(findings)}")
+def tally(findings: Iterable[Finding]) -> Text:
+    """How many of the published figures that we could test are consistent with our runs, as in "3 of 4"."""
+    verdicts = [finding.verdict for finding in judged(findings)]
+    return Text(f"{verdicts.count('consistent')} of {len(verdicts)}")
 
 
 def interval(result: Comparison) -> Text:
+    """The ends of a comparison's interval, in points."""
     return Text(f"{points(result.low)} to {points(result.high)}")
 
 
 def table(rows: Mapping[str, Mapping[str, object]], *, corner: str = "") -> Markdown:
-    """A table in the theme's own style, from cells that are already formatted."""
+    """Make a table in the theme's own style.
+
+    Parameters
+    ----------
+    rows : mapping
+        Each row's name, and its formatted cells by column. A cell that a row lacks is left empty.
+    corner : str
+        The heading above the rows' names.
+
+    Returns
+    -------
+    IPython.display.Markdown
+    """
     frame = pd.DataFrame.from_dict(dict(rows), orient="index", dtype=object).loc[list(rows)].fillna("")
     return Markdown(frame.rename_axis(corner).to_markdown(disable_numparse=True))
 
@@ -64,7 +97,7 @@ def comparison_table(results: Mapping[str, Comparison], *, corner: str = "Agains
         name: {
             "Hybrid": percent(result.score_a),
             "Other": percent(result.score_b),
-            "Gain (points)": points(result.difference),
+            "Gain (points)": estimate(100 * result.difference),
             "95% interval": interval(result),
             "p": "< 0.001" if result.p_value < 0.001 else f"{result.p_value:.3f}",
             "Verdict": result.verdict,
@@ -75,7 +108,19 @@ def comparison_table(results: Mapping[str, Comparison], *, corner: str = "Agains
 
 
 def verdict_table(rows: Mapping[str, Sequence[Comparison]], corner: str) -> Markdown:
-    """A row for each hybrid, from its comparisons with the classical replacement and with no circuit."""
+    """Make a table of hybrids, with each one's headline and the two gains that decide it.
+
+    Parameters
+    ----------
+    rows : mapping of str to a pair of Comparison
+        Each row's name, and its comparisons with the classical replacement and with no circuit.
+    corner : str
+        The heading above the rows' names.
+
+    Returns
+    -------
+    IPython.display.Markdown
+    """
     cells = {}
     for name, (replacement, no_circuit) in rows.items():
         shown = {"Against the replacement": replacement, "Against no circuit": no_circuit}
@@ -86,11 +131,23 @@ def verdict_table(rows: Mapping[str, Sequence[Comparison]], corner: str) -> Mark
 
 
 def findings_table(findings: Mapping[str, Finding], corner: str) -> Markdown:
-    """Published shares beside our mean and our prediction interval, all in per cent."""
+    """Make a table of published shares beside our mean and our prediction interval, all in per cent.
+
+    Parameters
+    ----------
+    findings : mapping of str to Finding
+        Each row's name, and its finding.
+    corner : str
+        The heading above the rows' names.
+
+    Returns
+    -------
+    IPython.display.Markdown
+    """
     rows: dict[str, dict[str, str]] = {}
     for name, found in findings.items():
         rows[name] = {
-            "Published": number(100 * found.published, found.decimals - 2),
+            "Published": number(100 * found.published, max(found.decimals - 2, 0)),
             "Ours": "",
             "Interval": "",
         }
@@ -101,8 +158,48 @@ def findings_table(findings: Mapping[str, Finding], corner: str) -> Markdown:
     return table(rows, corner=corner)
 
 
-def verdict_box(text: str) -> Markdown:
-    return Markdown(f":::{{admonition}} Verdict\n:class: important\n{text.strip()}\n:::")
+def verdict_box(*, numbers: str, circuit: str, sensitivity: str = NO_POSITIVE_CONTROL) -> Markdown:
+    """Make the box that opens a chapter, from the answers to three questions.
+
+    Parameters
+    ----------
+    numbers : str
+        Do the published numbers reproduce? Like the others, it is one paragraph of Markdown.
+    circuit : str
+        Did the circuit help?
+    sensitivity : str, optional
+        Could we have seen a gain? By default, the box says that no positive control was run.
+
+    Returns
+    -------
+    IPython.display.Markdown
+    """
+    answers = {
+        "Do the published numbers reproduce?": numbers,
+        "Did the circuit help?": circuit,
+        "Could we have seen a gain?": sensitivity,
+    }
+    text = "\n\n".join(f"**{question}** {' '.join(answer.split())}" for question, answer in answers.items())
+    return Markdown(f":::{{admonition}} Verdict\n:class: important\n{text}\n:::")
+
+
+def follow_up_list(*notebooks: PaperResults) -> Markdown | None:
+    """List the runs that were planned after scores were seen, with no scores. None if there are none."""
+    lines = []
+    for results in notebooks:
+        for name in results.follow_up_names:
+            later = results.follow_up(name)
+            state = "finished" if later.is_finished else "unfinished, so no score is shown"
+            recorded = sum(run.record is not None for run in later.runs)
+            about = results.plan["follow_ups"][name].get("about", "")
+            lines.append(
+                f"- `{name}` of `{results.notebook}`: **{state}**. "
+                f"{recorded} of its {len(later.runs)} runs are recorded. {about}"
+            )
+    if not lines:
+        return None
+    heading = "**Planned afterwards.** We planned these runs after seeing scores. They replace no first run."
+    return Markdown("\n".join([heading, "", *lines]))
 
 
 def cost(runs: Sequence[PlannedRun]) -> Text:

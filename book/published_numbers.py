@@ -1,0 +1,45 @@
+"""The tables of published.md."""
+
+from itertools import groupby
+
+from IPython.display import Markdown
+
+from qfusion.report.claims import judged, ledger, read_claims
+from qfusion.report.tables import number, table, tally
+
+
+def row(finding, in_percent):
+    cells = {"Published": number(finding.published, finding.decimals), "Ours": "", "Interval": ""}
+    if in_percent:
+        cells["Published"] += f" ({100 * finding.published:.{max(finding.decimals - 2, 0)}f}%)"
+    if finding.ours is not None:
+        decimals = max(finding.decimals, 3)
+        cells["Ours"] = number(finding.ours, decimals)
+        cells["Interval"] = f"{number(finding.low, decimals)} to {number(finding.high, decimals)}"
+    cells["Verdict"] = finding.verdict
+    cells["Source"] = finding.source
+    if finding.follow_up:
+        cells["Source"] += "; our runs were planned afterwards"
+    return cells
+
+
+def section(paper, findings):
+    claims = read_claims(paper)
+    in_percent = {claim["id"]: (claims | claim).get("in_percent") for claim in claims["claims"]}
+    rows = {each.id.replace("-", " "): row(each, in_percent[each.id]) for each in findings}
+    heading = f"{claims['reference'].split(',')[0]}: `{paper}`"
+    state = f"{tally(findings)} testable numbers are consistent" if judged(findings) else "None is testable"
+    reasons = dict.fromkeys(each.note for each in findings if each.verdict in ("not testable", "missing"))
+    return "\n\n".join(
+        [
+            f":::{{rubric}} {heading}\n:::",
+            f"{state}. [The chapter]({claims['chapter']}.md) explains them.",
+            table(rows, corner="Number").data,
+            *(f"*No verdict:* {reason}" for reason in reasons),
+        ]
+    )
+
+
+def every_table():
+    by_paper = groupby(ledger(), key=lambda finding: finding.paper)
+    return Markdown("\n\n".join(section(paper, list(findings)) for paper, findings in by_paper))

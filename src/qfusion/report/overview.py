@@ -1,0 +1,136 @@
+"""What the first page, the conclusions and the README say of the whole study, made from its records."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from qfusion.report.claims import Finding, judged, ledger
+from qfusion.report.style import Text
+from qfusion.report.summary import Hybrid, PooledAnswer, count_verdicts, main_tests, pool_hybrids
+from qfusion.report.summary_plot import save_summary
+from qfusion.report.tables import estimate, gain, number, table, tally
+from qfusion.stats.pooling import PooledGain
+
+PICTURE = Path("book/_static/summary.png")
+_README_FINDINGS = re.compile(r"(?s)(<!-- findings: [^\n]*-->\n).*?(<!-- end of findings -->)")
+_MEANINGS = {
+    "better": "On average, yes.",
+    "equivalent": "Not measurably, in the models that we reran.",
+    "inconclusive": "Our data cannot say.",
+    "worse": "No: on average it does harm.",
+}
+
+
+@dataclass(frozen=True)
+class Paper:
+    """A paper's card, from its claims files, with the findings and hybrids of all its notebooks."""
+
+    authors: str
+    title: str
+    chapter: str
+    claim: str
+    findings: list[Finding]
+    hybrids: list[Hybrid]
+
+    @property
+    def reproduced(self) -> str:
+        """As in "3 of 4 consistent"."""
+        return f"{tally(self.findings)} consistent" if judged(self.findings) else "not testable"
+
+    @property
+    def first(self) -> Hybrid:
+        """The hybrid that stands for the paper: the first in the plan, on real data if there is one."""
+        return (main_tests(self.hybrids) or self.hybrids)[0]
+
+    @property
+    def verdicts(self) -> str:
+        """The verdict of its one main test, or a count of those of several."""
+        tests = main_tests(self.hybrids)
+        return count_verdicts(tests) if len(tests) > 1 else self.first.verdict
+
+
+def gather_papers(hybrids: Sequence[Hybrid], findings: Sequence[Finding]) -> list[Paper]:
+    """Group hybrids and findings by the `reference` of their claims files, in the plan's order."""
+    papers = []
+    for reference in dict.fromkeys(each.reference for each in hybrids):
+        own = [each for each in hybrids if each.reference == reference]
+        card = next((each.results.claims for each in own if "title" in each.results.claims), None)
+        if card is None:
+            raise ValueError(f"Give a claims file of {reference} a `title`, a `chapter` and a `claim`.")
+        notebooks = {each.notebook for each in own}
+        own_findings = [each for each in findings if each.paper in notebooks]
+        papers.append(Paper(own[0].authors, card["title"], card["chapter"], card["claim"], own_findings, own))
+    return papers
+
+
+def pooled_gain(mean: PooledGain) -> Text:
+    """As in "+0.12 points (−0.21 to +0.45)"."""
+    return Text(f"{estimate(100 * mean.gain, 2)} points ({_ends(mean.low, mean.high)})")
+
+
+def prediction_range(mean: PooledGain) -> Text:
+    """For the true gain on a new data set, as in "−0.31 to +0.55 points"."""
+    return Text(f"{_ends(mean.new_low, mean.new_high)} points")
+
+
+def _ends(low: float, high: float) -> str:
+    return f"{number(100 * low, 2, signed=True)} to {number(100 * high, 2, signed=True)}"
+
+
+def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
+    """The study's answer as a paragraph of Markdown. Its direction comes from the verdicts."""
+    tests = main_tests(hybrids)
+    wins = sum(each.verdict == "better" for each in tests)
+    count = (
+        f"Of our {len(tests)} main tests, {wins or 'none'} found a hybrid better than both its replacement "
+        "and no circuit at all."
+    )
+    if pooled is None:
+        return count
+    mean = pooled.replacement
+    return (
+        f"**{_MEANINGS[pooled.verdict]}** Pooled over {len(mean.weights)} real data sets, a circuit's mean "
+        f"gain over a classical replacement is **{estimate(100 * mean.gain, 2)} points of accuracy** (95% "
+        f"interval {_ends(mean.low, mean.high)}). For the true gain on a new data set like these, the "
+        f"pooling predicts {prediction_range(mean)}. {count}"
+    )
+
+
+def card(paper: Paper) -> str:
+    """A paper's card on the first page, as MyST."""
+    lines = [
+        f"**[{paper.title}]({paper.chapter}.md)**, {paper.authors}",
+        f"*Claim:* {paper.claim}",
+        f"*Measured:* {gain(paper.first.replacement)} over the replacement, on {paper.first.setting}.",
+        f"*Published numbers:* **[{paper.reproduced}](published.md)**. *Circuit:* **{paper.verdicts}**.",
+    ]
+    if constructed := [each for each in paper.hybrids if each.constructed]:
+        verdicts = "; ".join(f"**{each.verdict}** on the {each.setting}" for each in constructed)
+        lines.append(f"*Synthetic data:* {verdicts}.")
+    return ":::{card}\n" + "\\\n".join(lines) + "\n:::"
+
+
+def readme_with_findings(readme: str, hybrids: Sequence[Hybrid], findings: Sequence[Finding]) -> str:
+    """The README's text, with today's findings between its two marks."""
+    if not _README_FINDINGS.search(readme):
+        raise ValueError("README.md lacks the marks `<!-- findings: … -->` and `<!-- end of findings -->`.")
+    rows = {
+        f"[{paper.title}](book/{paper.chapter}.md) ({paper.authors})": {
+            "Claim": paper.claim,
+            "Published numbers": paper.reproduced,
+            "Our gain over the replacement": f"{gain(paper.first.replacement)} on {paper.first.setting}",
+            "Verdicts on the circuit": paper.verdicts,
+        }
+        for paper in gather_papers(hybrids, findings)
+    }
+    text = f"{answer(hybrids, pool_hybrids(hybrids))}\n\n{table(rows, corner='Paper').data}\n\n"
+    return _README_FINDINGS.sub(lambda marks: marks[1] + text + marks[2], readme)
+
+
+def refresh_readme(study: Path, hybrids: Sequence[Hybrid]) -> None:
+    """Rewrite the findings in a study's README.md, and redraw its picture."""
+    path = study / "README.md"
+    text = readme_with_findings(path.read_text(encoding="utf-8"), hybrids, ledger(study))
+    path.write_text(text, encoding="utf-8")
+    save_summary(study / PICTURE, hybrids)

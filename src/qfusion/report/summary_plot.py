@@ -1,0 +1,107 @@
+"""The first page's forest plot, which is also the README's picture."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from textwrap import fill
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from qfusion.report.style import VERDICT_STYLES, use_style
+from qfusion.report.summary import POOLED_MARGIN, POOLED_METRIC, Hybrid, pool_hybrids
+from qfusion.stats import format_number
+
+_WIDEST = 8  # points; beyond it an interval is written out, so that it does not flatten the others
+
+
+class _Interval(NamedTuple):
+    """With its numbers in points."""
+
+    heading: str
+    row: str
+    verdict: str
+    margin: float
+    low: float
+    gain: float
+    high: float
+
+
+def draw_summary(figure: Figure, hybrids: Sequence[Hybrid]) -> None:
+    """Draw a row for each setting, with each of its hybrids against the classical replacement."""
+    intervals = _intervals(hybrids)
+    axis, top, ticks = figure.subplots(), 0.0, {}
+    for heading, under_heading in groupby(intervals, key=lambda each: each.heading):
+        axis.axhline(top, color="0.6", linewidth=0.6)
+        axis.text(-_WIDEST, top + 0.25, f" {heading}", va="top", weight="bold", size="small")
+        top += 1.4
+        for name, group in groupby(under_heading, key=lambda each: each.row):
+            row, label = list(group), fill(name, 30)
+            height = max(0.7 + 0.5 * len(row), 1.7 + 0.9 * label.count("\n"))
+            middle = top + height / 2 - 0.1
+            ticks[middle] = label
+            axis.fill_between([-row[0].margin, row[0].margin], top, top + height - 0.2, color="0.88", lw=0)
+            for offset, each in zip(np.arange(len(row)) - (len(row) - 1) / 2, row, strict=True):
+                _draw_interval(axis, middle + 0.5 * offset, each)
+            top += height
+    axis.axvline(0, color="black", linewidth=0.8)
+    axis.set_yticks(list(ticks), list(ticks.values()), size="small")
+    axis.tick_params(axis="y", length=0)
+    axis.set(xlim=(-_WIDEST, _WIDEST), ylim=(top, 0), xlabel="gain over the replacement (points)")
+    keys = [
+        Line2D([], [], color=colour, marker=marker, label=verdict)
+        for verdict, (colour, marker) in VERDICT_STYLES.items()
+        if any(each.verdict == verdict for each in intervals)
+    ]
+    figure.legend(handles=keys, loc="outside upper center", ncols=4, fontsize="small", columnspacing=1)
+    figure.set_size_inches(5.4, 0.9 + 0.12 * top)
+
+
+def save_summary(path: Path, hybrids: Sequence[Hybrid]) -> None:
+    """Save the plot as a PNG file, with `summary_digest` as its comment."""
+    use_style()
+    figure = Figure()
+    draw_summary(figure, hybrids)
+    figure.savefig(path, dpi=170, metadata={"Comment": summary_digest(hybrids)})
+
+
+def summary_digest(hybrids: Sequence[Hybrid]) -> str:
+    """A digest of all that the plot shows, by which a stale copy can be told."""
+    rows = [
+        [value if isinstance(value, str) else f"{value:z.1f}" for value in each]
+        for each in _intervals(hybrids)
+    ]
+    return hashlib.sha256(repr(rows).encode()).hexdigest()
+
+
+def _intervals(hybrids: Sequence[Hybrid]) -> list[_Interval]:
+    intervals = []
+    for each in hybrids:
+        result = each.replacement
+        numbers = 100 * np.array([result.margin, result.low, result.difference, result.high])
+        intervals.append(_Interval(each.authors, each.setting, each.verdict, *numbers))
+    if pooled := pool_hybrids(hybrids):
+        mean = pooled.replacement
+        numbers = 100 * np.array([POOLED_MARGIN, mean.low, mean.gain, mean.high])
+        name = f"{len(mean.weights)} real data sets, {POOLED_METRIC}"
+        intervals.append(_Interval("Pooled", name, pooled.verdict, *numbers))
+    return intervals
+
+
+def _draw_interval(axis: Axes, y: float, interval: _Interval) -> None:
+    colour, marker = VERDICT_STYLES[interval.verdict]
+    axis.plot([interval.low, interval.high], [y, y], color=colour, linewidth=1.3)
+    axis.plot(interval.gain, y, marker, color=colour, markersize=4)
+    if max(-interval.low, interval.high) <= _WIDEST:
+        return
+    gain, low, high = (format_number(x, 0, signed=True) for x in (interval.gain, interval.low, interval.high))
+    text = f"{gain} ({low} to {high})"
+    style = {"va": "center" if abs(interval.gain) > _WIDEST else "bottom", "color": colour, "size": "small"}
+    if interval.high > _WIDEST:
+        axis.text(_WIDEST, y, f"{text} →", style, ha="right")
+    else:
+        axis.text(-_WIDEST, y, f"← {text}", style, ha="left")

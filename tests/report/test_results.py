@@ -1,0 +1,179 @@
+"""A small study on disk, through `PaperResults`, the summary and the commands."""
+
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from scipy import stats
+from typer.testing import CliRunner
+
+import qfusion
+from qfusion.cli import app
+from qfusion.report.claims import ledger
+from qfusion.report.results import PaperResults
+from qfusion.report.summary import judge_hybrids
+from qfusion.report.tables import follow_up_list, gain
+from qfusion.runs import Evaluation, Record, planned_runs
+from qfusion.runs.notebook import read_notebook
+from qfusion.runs.record import record_path
+from qfusion.stats.scores import classification_scores
+
+ROOT = Path(__file__).parents[2]
+SETS = ["a", "b", "c"]
+ACCURACY = {"hybrid": 0.9, "twin": 0.8, "none": 0.7, "plain": 0.9}
+LABELS = np.arange(600) % 2
+NOTEBOOK = (
+    '# %% tags=["parameters"]\nseed: int = 0\ndataset: str = "a"\nmodel: str = "all"\nepochs: int = 1\n'
+)
+PLAN = {
+    "metric": "accuracy",
+    "margin": 0.01,
+    "deciding": ["twin", "none"],
+    "explaining": ["plain", "none"],
+    "summary": [
+        *({"name": name, "hybrids": ["hybrid"], "where": {"dataset": name}} for name in SETS),
+        {"name": "a", "hybrids": ["hybrid"], "follow_up": "longer"},
+    ],
+    "runs": [{"seeds": "0-4", "parameters": {"dataset": SETS}}],
+    "follow_ups": {"longer": {"pending": True, "runs": [{"seeds": "0-4", "parameters": {"epochs": 2}}]}},
+}
+CLAIM = {"source": "Table 1", "published": "0.90", "score": "accuracy"}
+CLAIMS = {
+    "reference": "Nobody",
+    "notebook": "toy",
+    "published_runs": 1,
+    "claims": [CLAIM | {"id": "later", "follow_up": "longer", "where": {"model": "hybrid"}}],
+}
+
+
+def predictions(model, seed, dataset, epochs):
+    generator = np.random.default_rng([list(ACCURACY).index(model), seed, SETS.index(dataset), epochs])
+    return np.where(generator.random(len(LABELS)) < ACCURACY[model], LABELS, 1 - LABELS)
+
+
+def evaluation(model, condition, labels, calls):
+    probabilities = np.eye(labels.max() + 1)[calls]
+    arrays = {"cases": np.arange(len(labels)), "labels": labels, "probabilities": probabilities}
+    return Evaluation(model, condition, None, classification_scores(labels, probabilities), {}, arrays)
+
+
+def write_record(folder, notebook, parameters, evaluations):
+    path = record_path(folder, notebook, parameters)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Record(path, notebook, parameters, evaluations, {}, {}, {"finished": "2027-01-01"}).write()
+
+
+def record_runs(study, runs):
+    for run in runs:
+        setting = (run["seed"], run["dataset"], run["epochs"])
+        evaluations = [evaluation(each, "clean", LABELS, predictions(each, *setting)) for each in ACCURACY]
+        write_record(study / "book/results", "toy", run, evaluations)
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    files = {
+        "notebooks/toy.py": NOTEBOOK,
+        "notebooks/plan.yml": yaml.safe_dump({"toy": PLAN}),
+        "book/claims/toy.yml": yaml.safe_dump(CLAIMS),
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    record_runs(tmp_path, planned_runs("toy"))
+    return tmp_path
+
+
+def compared(a, b, dataset="a", epochs=1, **options):
+    arms = ([predictions(arm, seed, dataset, epochs) for seed in range(5)] for arm in (a, b))
+    return qfusion.compare(LABELS, *arms, **options)
+
+
+def test_narrowed_results_compare_their_own_runs_by_the_plans_rules(study):
+    results = PaperResults("toy")
+    for dataset in SETS:
+        pair = results.where(dataset=dataset).deciding("hybrid")
+        assert pair == (compared("hybrid", "twin", dataset), compared("hybrid", "none", dataset))
+        assert pair.verdict == "better"
+    on_b = results.where(dataset="b")
+    assert on_b.judged_by(metric="macro_f1", margin=0.2).compare("hybrid", "twin") == compared(
+        "hybrid", "twin", "b", metric="macro_f1", margin=0.2
+    )
+    assert on_b.explaining("hybrid")["none"].p_value == pytest.approx(
+        2 * compared("hybrid", "none", "b").p_value, abs=0
+    )
+    assert on_b.pin(["twin"], dataset="c").arm("twin").records[0].parameters["dataset"] == "c"
+    with pytest.raises(ValueError, match="Several runs"):
+        results.arm("twin")  # Narrowing left the original alone.
+
+
+def test_a_follow_up_shows_no_score_until_all_its_runs_are_recorded(study):
+    *most, last = planned_runs("toy", follow_up="longer")
+    record_runs(study, most)
+    assert [each.follow_up for each in judge_hybrids()] == [None] * 3
+    assert [(each.verdict, each.ours) for each in ledger()] == [("missing", None)]
+    assert "unfinished" in follow_up_list(PaperResults("toy")).data
+
+    record_runs(study, [last])
+    later = judge_hybrids()[-1]
+    assert later.replacement == compared("hybrid", "twin", epochs=2)
+    assert later.setting == "a (planned afterwards)"
+    assert ledger()[0].ours == pytest.approx(later.replacement.score_a)
+    assert "unfinished" not in follow_up_list(PaperResults("toy")).data
+
+
+def test_the_verdicts_command_ends_with_the_pooled_row(study):
+    *rows, pooled = json.loads(CliRunner().invoke(app, ["verdicts", "--json"]).stdout)
+    keys = ["notebook", "setting", "hybrid", "cases", "seeds", "gain", "low", "high", "verdict", "detects"]
+    assert all(list(row) == keys for row in [*rows, pooled])
+    gains = [compared("hybrid", "twin", dataset).difference for dataset in SETS]
+    assert [row["gain"] for row in rows] == gains
+    assert (pooled["notebook"], pooled["cases"], pooled["verdict"]) == ("pooled", 1800, "better")
+    assert min(gains) < pooled["gain"] < max(gains) and pooled["low"] < 0.1 < pooled["high"]
+    assert "pooled" in CliRunner().invoke(app, ["verdicts"]).stdout
+
+
+def test_a_bound_just_below_zero_keeps_its_sign():
+    result = replace(compared("hybrid", "twin"), difference=0.009, low=-0.0003, high=0.019)
+    assert gain(result) == "+0.9 points (−0.03 to +1.9)"
+
+
+def six_class_findings(folder):
+    return PaperResults("graph_selection", folder, study=ROOT).findings()
+
+
+@cache
+def evaluated_by_the_notebook():
+    real = PaperResults("graph_selection", study=ROOT).arm("dg_qfs", split="official").records[0]
+    return [(each.model, each.condition) for each in real.evaluations]
+
+
+def record_six_classes(folder, seed, errors, **parameters):
+    """Invented predictions in the shape of a reader's run on the publisher's archive."""
+    labels = np.arange(600) % 6
+    calls = np.where(np.arange(600) < errors, (labels + 1) % 6, labels)
+    evaluations = [evaluation(*names, labels, calls) for names in evaluated_by_the_notebook()]
+    run = read_notebook(ROOT, "graph_selection").defaults | {"dataset": "fetal_planes", "seed": seed}
+    write_record(folder, "graph_selection", run | parameters, evaluations)
+
+
+def test_a_readers_six_class_records_give_the_untestable_claims_verdicts(tmp_path):
+    record_six_classes(tmp_path, 0, errors=18, sensitivity=True)
+    record_six_classes(tmp_path, 0, errors=18)  # the same seed again
+    record_six_classes(tmp_path, 1, errors=300, epochs=1)  # a trial
+    record_six_classes(tmp_path, 2, errors=300, split="patient")
+    record_six_classes(tmp_path, 3, errors=300, dataset="fetal_planes_1561")
+    assert {each.verdict for each in six_class_findings(tmp_path).values()} == {"not testable"}
+
+    record_six_classes(tmp_path, 4, errors=20)
+    record_six_classes(tmp_path, 5, errors=22)
+    found = six_class_findings(tmp_path)
+    assert {each.verdict for each in found.values()} == {"consistent", "ours higher"}
+    interval = stats.t.interval(0.95, 2, 580 / 600, 2 / 600 * np.sqrt(1 / 3 + 1))
+    assert (found["dg-qfs"].low, found["dg-qfs"].high) == pytest.approx(interval)
+    assert found["mobilenet-kappa"].ours == pytest.approx((580 / 600 - 1 / 6) / (5 / 6))
