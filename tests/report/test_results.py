@@ -127,6 +127,26 @@ def test_a_follow_up_shows_no_score_until_all_its_runs_are_recorded(study):
     assert "unfinished" not in follow_up_list(PaperResults("toy")).data
 
 
+def test_a_claim_may_name_another_notebook_and_average_its_conditions(study):
+    (study / "notebooks/other.py").write_text(NOTEBOOK)
+    plan = {"toy": PLAN, "other": {"runs": [{"seeds": "0-2"}]}}
+    (study / "notebooks/plan.yml").write_text(yaml.safe_dump(plan))
+    for run in planned_runs("other"):
+        right = {"first": 600 - run["seed"], "second": 480, "unused": 0}
+        calls = {name: np.where(np.arange(600) < n, LABELS, 1 - LABELS) for name, n in right.items()}
+        evaluations = [evaluation("hybrid", name, LABELS, each) for name, each in calls.items()]
+        write_record(study / "book/results", "other", run, evaluations)
+    claim = CLAIM | {
+        "id": "x",
+        "notebook": "other",
+        "where": {"model": "hybrid", "condition": ["first", "second"]},
+    }
+    claims = CLAIMS | {"where": {"dataset": "c"}, "claims": [claim]}
+    (study / "book/claims/toy.yml").write_text(yaml.safe_dump(claims))
+    [found] = ledger()
+    assert (found.ours, found.runs) == (pytest.approx((599 + 480) / 1200), 3)
+
+
 def test_the_verdicts_command_ends_with_the_pooled_row(study):
     *rows, pooled = json.loads(CliRunner().invoke(app, ["verdicts", "--json"]).stdout)
     keys = ["notebook", "setting", "hybrid", "cases", "seeds", "gain", "low", "high", "verdict", "detects"]

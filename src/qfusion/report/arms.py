@@ -202,10 +202,12 @@ def _pooled(folds: list[Evaluation]) -> HeldOut:
     return _pool(tuple(folds))
 
 
-@lru_cache(maxsize=256)  # A chapter compares one arm with many, and each array is read from its file.
+@lru_cache(maxsize=1024)  # A chapter compares one arm with many, and each array is read from its file.
 def _pool(folds: tuple[Evaluation, ...]) -> HeldOut:
-    arrays = {name: np.concatenate([fold.arrays[name] for fold in folds]) for name in folds[0].arrays}
-    arrays["folds"] = np.repeat(np.arange(len(folds)), [len(fold.arrays["cases"]) for fold in folds])
+    names = [name for name in HeldOut._fields if name in folds[0].arrays]
+    by_fold = {name: [fold.arrays[name] for fold in folds] for name in names}
+    arrays = {name: np.concatenate(parts) for name, parts in by_fold.items()}
+    arrays["folds"] = np.repeat(np.arange(len(folds)), [len(part) for part in by_fold["cases"]])
     # Half precision is for storage, and too coarse to sum losses in.
     arrays["probabilities"] = arrays["probabilities"].astype(float)
     order = np.argsort(arrays["cases"])

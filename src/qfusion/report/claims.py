@@ -117,7 +117,7 @@ def judge(
     runs : sequence of PlannedRun
         The runs of the first plan.
     study, folder : Path, optional
-        Where to find the other records that a claim may name: a follow-up's, or a reader's own.
+        Where to find other records that a claim may name: another notebook's, a follow-up's or a reader's.
     **reading
         Parameters that override the claims', to try another reading of an open point.
 
@@ -127,8 +127,10 @@ def judge(
     """
 
     @cache
-    def follow_up_runs(name: str) -> list[PlannedRun]:
-        return planned_records(claims["notebook"], folder, follow_up=name, study=study)
+    def runs_of(notebook: str | None, follow_up: str | None) -> Sequence[PlannedRun]:
+        if notebook is None and follow_up is None:
+            return runs
+        return planned_records(notebook or claims["notebook"], folder, follow_up=follow_up, study=study)
 
     @cache
     def readers_records() -> list[list[Record]]:
@@ -137,18 +139,18 @@ def judge(
     findings = []
     for own in claims["claims"]:
         claim = claims | own
-        claim["where"] = claims.get("where", {}) | own.get("where", {}) | reading
+        shared = {} if "notebook" in own else claims.get("where", {})  # Another has other parameters.
+        claim["where"] = shared | own.get("where", {}) | reading
+        its_runs = runs_of(own.get("notebook"), claim.get("follow_up"))
         finding = _unjudged(paper, claim)
         if "not_testable" in claim:
             finding = replace(finding, verdict=NOT_TESTABLE, note=claim["not_testable"])
             if "testable_with" in claim and "score" in claim:
                 finding = _judge_on_readers_records(finding, claim, readers_records())
-        elif finding.follow_up is None:
-            finding = _judge_on_runs(finding, claim, runs)
-        elif all(run.record for run in follow_up_runs(finding.follow_up)):
-            finding = _judge_on_runs(finding, claim, follow_up_runs(finding.follow_up))
-        else:
+        elif finding.follow_up and not all(run.record for run in its_runs):
             finding = replace(finding, note=f"The follow-up {finding.follow_up} is unfinished.")
+        else:
+            finding = _judge_on_runs(finding, claim, its_runs)
         findings.append(finding)
     return findings
 
@@ -170,7 +172,11 @@ def _unjudged(paper: str, claim: dict[str, Any]) -> Finding:
 
 def _judge_on_runs(finding: Finding, claim: dict[str, Any], runs: Sequence[PlannedRun]) -> Finding:
     def scores_of(where: dict[str, Any]) -> pd.Series:
-        return _measure(claim)(select_arm(runs, **where))[claim["score"]]
+        """For each seed. A list of conditions is averaged within the seed."""
+        condition = where.get("condition", "clean")
+        conditions = condition if isinstance(condition, list) else [condition]
+        arms = [select_arm(runs, **where | {"condition": each}) for each in conditions]
+        return sum(_measure(claim)(arm)[claim["score"]] for arm in arms) / len(arms)
 
     try:
         scores = scores_of(claim["where"])

@@ -55,10 +55,10 @@ def gather_papers(hybrids: Sequence[Hybrid], findings: Sequence[Finding]) -> lis
     papers = []
     for reference in dict.fromkeys(each.reference for each in hybrids):
         own = [each for each in hybrids if each.reference == reference]
-        card = next((each.results.claims for each in own if "title" in each.results.claims), None)
+        card = next((each.claims for each in own if "title" in each.claims), None)
         if card is None:
             raise ValueError(f"Give a claims file of {reference} a `title`, a `chapter` and a `claim`.")
-        notebooks = {each.notebook for each in own}
+        notebooks = {each.claims["notebook"] for each in own}
         own_findings = [each for each in findings if each.paper in notebooks]
         papers.append(Paper(own[0].authors, card["title"], card["chapter"], card["claim"], own_findings, own))
     return papers

@@ -24,8 +24,10 @@ class Hybrid:
 
     Attributes
     ----------
-    reference, notebook, model : str
-        The paper, the notebook that ran the hybrid, and the hybrid's name in its records.
+    claims : dict
+        The claims file of the plan's section that lists it.
+    notebook, model : str
+        The notebook that ran the hybrid, and the hybrid's name in its records.
     setting, detail : str
         The row of the first page's plot, and what tells this hybrid's runs from others in that row.
     replacement, no_circuit : Comparison
@@ -40,7 +42,7 @@ class Hybrid:
         Its paper's results, narrowed to this setting.
     """
 
-    reference: str
+    claims: dict[str, Any] = field(repr=False, compare=False)
     notebook: str
     model: str
     setting: str
@@ -56,6 +58,11 @@ class Hybrid:
     def verdict(self) -> str:
         """The headline: the lower of its two verdicts."""
         return headline(self.replacement, self.no_circuit)
+
+    @property
+    def reference(self) -> str:
+        """The paper, as its claims file cites it."""
+        return self.claims["reference"]
 
     @property
     def authors(self) -> str:
@@ -115,11 +122,12 @@ def judge_hybrids(study: Path | None = None, folder: Path | None = None) -> list
         if "summary" in plan:
             results = PaperResults(notebook, folder, study=study)
             for entry in plan["summary"]:
-                hybrids += _judge_entry(results, entry)
+                own = PaperResults(entry["notebook"], folder, study=study) if "notebook" in entry else results
+                hybrids += _judge_entry(own, entry, results.claims)
     return hybrids
 
 
-def _judge_entry(results: PaperResults, entry: dict[str, Any]) -> list[Hybrid]:
+def _judge_entry(results: PaperResults, entry: dict[str, Any], claims: dict[str, Any]) -> list[Hybrid]:
     setting, follow_up = entry["name"], entry.get("follow_up")
     if follow_up is not None:
         results, setting = results.follow_up(follow_up), f"{setting} (planned afterwards)"
@@ -129,7 +137,7 @@ def _judge_entry(results: PaperResults, entry: dict[str, Any]) -> list[Hybrid]:
     results = results.judged_by(**rules).where(**entry.get("where", {}))
     return [
         Hybrid(
-            reference=results.claims["reference"],
+            claims=claims,
             notebook=results.notebook,
             model=model,
             setting=setting,
