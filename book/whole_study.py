@@ -1,6 +1,5 @@
 """The tables of conclusions.md."""
 
-from collections import Counter
 from itertools import product
 
 import numpy as np
@@ -41,16 +40,6 @@ def pooled_table():
             "Weight": percent(weight),
         }
     return table(rows, corner="Data set")
-
-
-def heaviest_paper():
-    """The authors whose data sets weigh most, that weight, and the pooled gain without those data sets."""
-    weights = Counter()
-    for authors, data_set in {(each.authors, each.data_set) for each in real}:
-        weights[authors] += pooled.replacement.weights[data_set]
-    [(heaviest, weight)] = weights.most_common(1)
-    theirs = {each.data_set for each in real if each.authors == heaviest}
-    return heaviest, weight, pool_hybrids([each for each in real if each.data_set not in theirs]).replacement
 
 
 def readings_that_allow_the_multicircuit_gain():

@@ -1,7 +1,8 @@
 """What the first page, the conclusions and the README say of the whole study, made from its records."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from qfusion.report.claims import Finding, judged, ledger
 from qfusion.report.style import Text
 from qfusion.report.summary import Hybrid, PooledAnswer, count_verdicts, main_tests, pool_hybrids
 from qfusion.report.summary_plot import save_summary
-from qfusion.report.tables import estimate, gain, number, table, tally
+from qfusion.report.tables import estimate, gain, number, percent, table, tally
 from qfusion.stats.pooling import PooledGain
 
 PICTURE = Path("book/_static/summary.png")
@@ -78,6 +79,20 @@ def _ends(low: float, high: float) -> str:
     return f"{number(100 * low, 2, signed=True)} to {number(100 * high, 2, signed=True)}"
 
 
+def heaviest_paper(hybrids: Sequence[Hybrid], pooled: PooledAnswer) -> Text:
+    """A sentence on whose data sets weigh most in the pooled gain, and on what it is without them."""
+    tests = main_tests(hybrids)
+    data_sets: dict[str, set[Hashable]] = defaultdict(set)
+    for each in tests:
+        data_sets[each.authors].add(each.data_set)
+    weights = {name: sum(pooled.replacement.weights[key] for key in own) for name, own in data_sets.items()}
+    authors = max(weights, key=lambda name: weights[name])
+    text = f"The data sets of {authors} carry {percent(weights[authors], 0)} of the weight"
+    if others := pool_hybrids([each for each in tests if each.data_set not in data_sets[authors]]):
+        text += f", and without them the mean is {pooled_gain(others.replacement)}"
+    return Text(f"{text}.")
+
+
 def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
     """The study's answer as a paragraph of Markdown. Its direction comes from the verdicts."""
     tests = main_tests(hybrids)
@@ -93,7 +108,7 @@ def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
         f"**{_MEANINGS[pooled.verdict]}** Pooled over {len(mean.weights)} real data sets, a circuit's mean "
         f"gain over a classical replacement is **{estimate(100 * mean.gain, 2)} points of accuracy** (95% "
         f"interval {_ends(mean.low, mean.high)}). For the true gain on a new data set like these, the "
-        f"pooling predicts {prediction_range(mean)}. {count}"
+        f"pooling predicts {prediction_range(mean)}. {heaviest_paper(hybrids, pooled)} {count}"
     )
 
 
