@@ -1,9 +1,12 @@
-"""Inputs, options, leakage and resuming."""
+"""Inputs, options and leakage."""
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from distributed import LocalCluster
 from sklearn import metrics
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
@@ -12,12 +15,9 @@ from torch import nn
 from torch.utils.data import TensorDataset
 
 from qfusion.auditing.design import make_design
-from qfusion.auditing.fitting import Trial
 from qfusion.auditing.inputs import as_sample
-
-
-def untrained(model, training, validation, learning_rate):
-    pass
+from qfusion.auditing.training import Cases, train_in_place
+from qfusion.models.training import Protocol, train
 
 
 def test_pandas_text_labels_gaps_float64_and_a_last_batch_of_one(quantum_layer, moons, quick_audit, capsys):
@@ -41,7 +41,7 @@ def test_pandas_text_labels_gaps_float64_and_a_last_batch_of_one(quantum_layer, 
         positive="ill",
         baselines=rivals,
     )
-    assert "can detect a gain" in (said := capsys.readouterr().out) and "Time: about" in said
+    assert "can detect a gain" in capsys.readouterr().out
     tree = result.predictions().query("model == 'tree'")
     recall = metrics.recall_score(tree.label, tree.prediction, pos_label="ill")
     assert result.comparisons["tree"].score_b == pytest.approx(recall) and recall > 0.7
@@ -138,64 +138,74 @@ def test_bad_input_names_its_cause(parallel, moons, quick_audit):
         ((pd.DataFrame({"a": X[:, 0], "b": "x"}), y), {}, "'b' are not numbers"),
         ((pd.DataFrame(X), pd.Series(y)[::-1]), {}, "different orders"),
         ((np.broadcast_to(0.0, (2_000_000, 2)), y), {}, "limit"),
-        ((np.hstack([X, X]), y), {}, r"fails on a batch of shape \(23, 4\)"),
+        ((np.hstack([X, X]), y), {}, r"fails on a batch of shape \(5, 4\)"),
         ((X, y), {"groups": y}, "too few"),
         ((X, y), {"groups": np.where(y, 0, np.arange(80) + 1)}, "fewer than two classes"),
         ((X, y), {"groups": np.arange(80), "test": (X + 1, y, np.arange(80))}, "both the test set"),
         ((X, y), {"seeds": [1, 1]}, "repeated"),
         ((X, y), {"controls": ["frozn"]}, "Unknown control"),
         ((X, y), {"metric": "f1"}, "positive="),
+        ((X, y), {"validation": (X, y)}, "needs test="),
+        ((X, y), {"jobs": 0}, "jobs must"),
+        ((X, y), {"quantum": "qlayer"}, "matches no module.*'quantum'"),
         ((X, y), {"margin": 5}, "margin"),
     ]:
         with pytest.raises(ValueError, match=cause):
             quick_audit(parallel, *arguments, **options)
 
 
-def test_an_interrupted_audit_resumes_and_never_mixes(parallel, moons, quick_audit, tmp_path, monkeypatch):
+def test_a_given_validation_set_is_the_one_used(parallel, moons, quick_audit):
     X, y = moons
-    fit_network, fits = Trial.fit_network, []
-
-    def interrupted(*arguments):
-        fits.append(None)
-        if len(fits) == 5:
-            raise KeyboardInterrupt
-        return fit_network(*arguments)
-
-    whole = quick_audit(parallel, X, y, seeds=[1])
-    monkeypatch.setattr(Trial, "fit_network", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        quick_audit(parallel, X, y, seeds=[1], out=tmp_path)
-    min((tmp_path / "fits").iterdir()).write_bytes(b"damaged")
-    resumed = quick_audit(parallel, X, y, seeds=[1], out=tmp_path)
-    assert len(fits) == 5 + 2 + 1
-    pd.testing.assert_frame_equal(resumed.predictions(), whole.predictions())
-
-    for arguments, options, difference in [
-        ((parallel, X, 1 - y), {}, "the data"),
-        ((lambda: parallel(share=0.9), X, y), {}, "the model"),
-        ((parallel, X, y), {"epochs": 7}, "epochs"),
-        ((parallel, X, y), {"preprocess": StandardScaler()}, "the preprocessing"),
-        ((parallel, X, y), {"train": untrained}, "the training function"),
-    ]:
-        with pytest.raises(ValueError, match=f"differs from this one in: {difference}"):
-            quick_audit(*arguments, out=tmp_path, **options)
-
-
-def test_a_training_function_that_changed_unseen_is_caught(parallel, moons, quick_audit, tmp_path):
-    config = {"bias": 0.0}
+    seen = []
 
     def train(model, training, validation, learning_rate):
-        model.classical.bias.data[0] = config["bias"]
+        seen.append((training[0], validation[0]))
 
-    for _ in range(2):
-        quick_audit(parallel, *moons, seeds=[0], train=train, out=tmp_path)
-    config["bias"] = 1.0
-    with pytest.raises(ValueError, match="did not repeat a saved fit"):
-        quick_audit(parallel, *moons, seeds=[3], train=train, out=tmp_path)
+    quick_audit(parallel, X[:40], y[:40], validation=(X[40:56], y[40:56]), test=(X[56:], y[56:]), train=train)
+    assert len(seen) == 6
+    for training, validation in seen:
+        np.testing.assert_allclose(training, X[:40], rtol=1e-6)
+        np.testing.assert_allclose(validation, X[40:56], rtol=1e-6)
 
 
-def test_a_users_own_files_are_not_overwritten(parallel, moons, quick_audit, tmp_path):
-    (tmp_path / "predictions.csv").write_text("mine")
-    with pytest.raises(ValueError, match=r"already holds predictions\.csv"):
-        quick_audit(parallel, *moons, out=tmp_path)
-    assert (tmp_path / "predictions.csv").read_text() == "mine"
+def test_several_inputs_arrive_with_their_own_shapes_and_types(quantum_layer, moons, quick_audit):
+    X, y = moons
+    scans, sites = X.reshape(-1, 1, 2), np.arange(80) % 3
+
+    class Fusion(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.site, self.quantum, self.head = nn.Embedding(3, 2), quantum_layer(), nn.Linear(4, 2)
+
+        def forward(self, scan, site):
+            return self.head(torch.cat([self.quantum(scan[:, 0, :]), self.site(site)], dim=1))
+
+    arrays = quick_audit(Fusion, (scans, sites), y)
+    dataset = quick_audit(Fusion, TensorDataset(*map(torch.tensor, (scans, sites, y))))
+    pd.testing.assert_frame_equal(arrays.predictions(), dataset.predictions())
+    assert arrays.comparisons["classical_replacement"].score_b > 0.75
+
+
+def test_the_audits_loop_gives_the_weights_of_the_studys(moons):
+    x, y = torch.tensor(moons[0]).float(), torch.tensor(moons[1])
+    options = {"weight_decay": 0.01, "patience": 2, "class_weights": (1.0, 3.0), "clip_norm": 0.1}
+    protocol = Protocol(epochs=12, batch_size=16, learning_rate=0.3, **options)
+    network = nn.Sequential(nn.Linear(2, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, 2))
+    theirs = train(network, (x[:50], y[:50]), (x[50:], y[50:]), protocol, seed=3, progress=False)
+    losses = train_in_place(network, Cases(x[:50], y[:50]), Cases(x[50:], y[50:]), protocol, 3)
+    assert theirs.best_epoch < len(losses)
+    np.testing.assert_allclose(losses[:, 1], theirs.history.validation_loss, rtol=1e-6)
+    torch.testing.assert_close(network.state_dict(), theirs.best.state_dict())
+
+
+def test_other_processes_and_a_cluster_give_identical_predictions(quantum_layer, moons, quick_audit):
+    def make_model():
+        return nn.Sequential(nn.Linear(2, 2), nn.Dropout(0.1), quantum_layer(), nn.Linear(2, 2))
+
+    audit = partial(quick_audit, make_model, *moons, controls=["planted", "hardware"], epochs=2)
+    here = audit().predictions()
+    pd.testing.assert_frame_equal(audit(jobs=2).predictions(), here, check_exact=True)
+    options = {"n_workers": 1, "threads_per_worker": 2, "processes": False, "dashboard_address": None}
+    with LocalCluster(**options) as cluster:
+        there = audit(scheduler=cluster.scheduler_address).predictions()
+    pd.testing.assert_frame_equal(there, here, check_exact=True)

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pennylane as qml
 import pytest
 import torch
 
@@ -94,3 +95,105 @@ def test_divergence_is_reported_and_gives_no_verdict(parallel, moons, quick_audi
     result = quick_audit(parallel, *moons, train=train)
     assert result.verdict == "no verdict"
     assert "diverged" in result.headline
+
+
+def test_logistic_regression_far_ahead_is_not_called_a_match(parallel, moons, quick_audit):
+    result = quick_audit(parallel, *moons, learning_rates=[1e-9], epochs=1, controls=["baselines"])
+    assert result.comparisons["logistic"].difference < -0.15
+    assert result.as_dict()["notes"][0].startswith(
+        ("Logistic regression scores higher", "Logistic regression beats")
+    )
+
+
+class Rescaled(torch.nn.Module):
+    """x → scale·x + shift before the circuit and after it, inside the QNode or outside."""
+
+    def __init__(self, before, after, *, inside, has_bypass):
+        super().__init__()
+        same = 1.0, 0.0
+        (a, b), (c, d) = (before, after) if inside else (same, same)
+
+        @qml.qnode(qml.device("default.qubit", wires=2))
+        def circuit(inputs, weights):
+            qml.AngleEmbedding(a * inputs + b, wires=range(2))
+            qml.BasicEntanglerLayers(weights, wires=range(2))
+            return [qml.expval(c * qml.Z(wire) + d * qml.I(wire)) for wire in range(2)]
+
+        self.before, self.after = (same, same) if inside else (before, after)
+        self.quantum, self.head = qml.qnn.TorchLayer(circuit, {"weights": (1, 2)}), torch.nn.Linear(2, 2)
+        self.bypass = 0.002 if has_bypass else 0.0
+
+    def forward(self, x):
+        (a, b), (c, d) = self.before, self.after
+        return self.head(c * self.quantum(a * x + b) + d + self.bypass * x)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_moving_a_shift_or_scale_across_the_qnode_changes_no_arm(seed, quick_audit):
+    rng = np.random.default_rng(seed)
+    pixels, sign = X[:120] * 50, (-1) ** seed
+    before, after = (sign * rng.uniform(0.005, 0.02), rng.normal()), (sign * rng.uniform(2, 8), rng.normal())
+    controls = ["sine_cosine", "no_entanglers", "frozen", "held", "planted"]
+    inside, outside = (
+        quick_audit(
+            partial(Rescaled, before, after, inside=is_inside, has_bypass=seed == 0),
+            pixels,
+            LINEAR[:120],
+            controls=controls,
+            epochs=3,
+        )
+        for is_inside in (True, False)
+    )
+    assert inside.comparisons["classical_replacement"].score_b > 0.75
+    for name, arm in inside.arms.items():
+        np.testing.assert_allclose(
+            arm.probabilities, outside.arms[name].probabilities, atol=2e-3, err_msg=name
+        )
+    assert inside.verdict == outside.verdict
+
+
+def noisy_labels(cases):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(cases, 2))
+    return x, x[:, 0] + rng.normal(size=cases) > 0
+
+
+@pytest.mark.parametrize(
+    ("share", "finding"), [(3.0, "hears"), (-3.0, "hears"), (1e-3, "deaf"), (0.0, "deaf")]
+)
+def test_the_planted_branch_tells_a_deaf_model_from_one_that_hears(share, finding, parallel):
+    result = audit(
+        partial(parallel, share), *noisy_labels(400), controls=["planted"], seeds=range(3), epochs=4
+    )
+    assert result.verdict != "better"
+    assert result.planted.finding == result.as_dict()["planted"]["finding"] == finding
+    assert (result.comparisons["planted"].verdict == "better") == (finding == "hears")
+    assert ("says nothing about circuits" in result.headline) == (finding == "deaf")
+    # Half of the errors, but for chance in which cases are told.
+    errors = 1 - result.comparisons["no_circuit"].score_b
+    assert result.planted.possible.difference == pytest.approx(errors / 2, abs=0.03)
+
+
+def test_a_model_whose_only_path_is_the_circuit_hears_too(tutorial):
+    result = audit(tutorial, *noisy_labels(400), controls=["planted"], seeds=range(3), epochs=8)
+    assert result.planted.finding == "hears"
+
+
+def test_with_few_cases_the_planted_branch_cannot_tell(parallel):
+    result = audit(partial(parallel, 0.0), *noisy_labels(24), controls=["planted"], seeds=range(3), epochs=4)
+    assert result.planted.finding == "too few cases"
+
+
+@pytest.mark.parametrize(("jitter", "finding"), [(0.0, "hears"), (0.01, "no verdict")])
+def test_planting_through_a_users_training_function(jitter, finding, parallel):
+    def train(model, training, validation, learning_rate):
+        optimiser = torch.optim.SGD(model.parameters(), 1.0)
+        for rows in torch.randperm(len(training[0])).chunk(8):
+            optimiser.zero_grad()
+            torch.nn.functional.cross_entropy(model(training[0][rows] + jitter), training[1][rows]).backward()
+            optimiser.step()
+
+    result = audit(
+        partial(parallel, 3.0), *noisy_labels(400), controls=["planted"], seeds=range(3), train=train
+    )
+    assert result.planted.finding == finding

@@ -9,6 +9,7 @@ from qfusion.circuits import (
     classical_replacement,
     entanglement_entropy,
     entangler_report,
+    find_circuits,
     frozen,
     held_at_mean,
     hold_circuits,
@@ -163,3 +164,82 @@ def test_mistakes_are_named(make_layer):
     model.idle = redrawn(layer, 0)
     with pytest.raises(ValueError, match="never called idle"):
         hold_circuits(model, torch.ones(1, 2).double())
+
+
+ENCODINGS = {
+    "angles": lambda x, w: qml.AngleEmbedding(x, range(3)),
+    "trainable scale": lambda x, w: qml.AngleEmbedding(x * w, range(3)),
+    "arctangent": lambda x, w: qml.AngleEmbedding(torch.arctan(x), range(3)),
+    "amplitudes": lambda x, w: qml.AmplitudeEmbedding(x, range(3), pad_with=0.0, normalize=True),
+}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_replacement_is_the_same_with_a_shift_and_scale_inside_the_qnode(seed, encoding, make_layer):
+    torch.manual_seed(seed)
+    a, b, c, d = (torch.randn(3).double() * 10 ** (3 * torch.rand(3) - 1.5) for _ in range(4))
+    x = (torch.randn(20, 3).double() - b) / a
+
+    def replacement(a, b, c, d, inputs):
+        def circuit(inputs, weights):
+            ENCODINGS[encoding](a * inputs + b, weights)
+            qml.BasicEntanglerLayers(weights[None], range(3))
+            return [qml.expval(c[wire] * qml.Z(wire) + d[wire] * qml.I(wire)) for wire in range(3)]
+
+        torch.manual_seed(seed)
+        return classical_replacement(make_layer(circuit), inputs)(inputs)
+
+    inside = replacement(a, b, c.tolist(), d.tolist(), x)
+    outside = c * replacement(1, 0, [1.0] * 3, [0.0] * 3, a * x + b) + d
+    torch.testing.assert_close(inside, outside)
+    assert ((inside - d) / c).std(dim=0).min() > 0.05  # neither saturated nor mute
+
+
+def test_the_replacement_has_the_range_of_each_observable(make_layer):
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(inputs * weights, range(3))
+        return [qml.expval(qml.X(0) + qml.Z(0)), qml.expval(qml.Projector([1], 1)), qml.var(3 * qml.Z(2))]
+
+    x = torch.randn(200, 3)
+    outputs = classical_replacement(make_layer(circuit), x)(1e6 * x).float()
+    torch.testing.assert_close(outputs.amin(dim=0), torch.tensor([-(2**0.5), 0, 0]))
+    torch.testing.assert_close(outputs.amax(dim=0), torch.tensor([2**0.5, 1, 9]))
+
+
+class Listed(nn.Module):
+    def __init__(self, layer):
+        super().__init__()
+        self.stages = {"quantum": (layer,)}
+        self.head = nn.Linear(3, 3)
+        self.finish = lambda z: self.head(z)
+
+    def forward(self, x):
+        self.last = self.stages["quantum"][0].forward(x)
+        return self.finish(self.last)
+
+
+@pytest.mark.parametrize("kind", [CircuitLayer, qml.qnn.TorchLayer])
+def test_either_layer_is_found_in_plain_containers(kind):
+    layer, x = kind(qml.QNode(strong, qml.device("default.qubit")), {"weights": SHAPE}), torch.randn(6, 3)
+    model = Listed(layer)
+    expected = model(x).mean(dim=0).expand(6, 3)
+    assert find_circuits(model) == {"stages.quantum.0": layer}
+    held = hold_circuits(model, x)
+    model.head.bias.data += 1  # which the copy must not feel
+    torch.testing.assert_close(held(x), expected)
+    assert model.stages["quantum"][0] is layer
+
+
+def test_a_circuit_that_would_be_left_running_is_an_error(make_layer):
+    x, layer = torch.randn(2, 3).double(), make_layer(strong, SHAPE)
+    for swap, argument in ((replace_circuits, frozen), (hold_circuits, x), (circuit_inputs, x)):
+        with pytest.raises(ValueError, match="no circuit layer"):
+            swap(nn.Linear(3, 3), argument)
+
+    class AlsoBare(Listed):
+        def forward(self, x):
+            return self.stages["quantum"][0](x) + layer.qnode(x, layer.weights)[0][:, None]
+
+    with pytest.raises(ValueError, match="QNode strong outside its layers"):
+        hold_circuits(AlsoBare(layer), x)

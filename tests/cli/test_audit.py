@@ -53,7 +53,7 @@ def test_a_table_is_audited_saved_and_resumed(table, tmp_path):
 
     second = run(*command)
     assert second.stdout == first.stdout
-    assert "Resuming: 32 of 32" in second.stderr
+    assert "Resuming: 36 of 36" in second.stderr
 
 
 def test_describe_trains_and_writes_nothing(table, tmp_path):

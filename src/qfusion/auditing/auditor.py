@@ -1,28 +1,32 @@
-"""`audit`: probe the model, say what is coming, train every arm on every split, and judge."""
+"""`audit`: read the inputs, draw the splits, probe the model, fit every arm, and judge."""
 
+import pickle
 import sys
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import cloudpickle
+import joblib
 import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from qfusion.auditing import wording
-from qfusion.auditing.arms import BASELINES, HYBRID
-from qfusion.auditing.design import Design, Split, make_design
-from qfusion.auditing.factory import Factory, all_seeded
-from qfusion.auditing.fitting import Outcome, Trial, torch_rivals, unsuited_baselines
+from qfusion.auditing import report
+from qfusion.auditing.arms import BASELINES, HYBRID, PLANTED, STRESSES
+from qfusion.auditing.design import Design, Split, leaks_found, make_design
+from qfusion.auditing.fitting import ArmFit, Trial, unsuited_baselines
 from qfusion.auditing.folder import Folder, open_folder
-from qfusion.auditing.forecast import duration, seconds_for_a_split
-from qfusion.auditing.identity import identify
-from qfusion.auditing.inputs import as_inputs, as_sample
+from qfusion.auditing.inputs import CONTROLS, Settings, as_inputs, as_sample, default_metric
 from qfusion.auditing.judging import Judge
-from qfusion.auditing.leaks import leaks_found
+from qfusion.auditing.networks import Factory, all_seeded
 from qfusion.auditing.probe import Probe, probe_model
 from qfusion.auditing.result import Audit
-from qfusion.auditing.settings import CONTROLS, Settings, default_metric
+from qfusion.circuits.call_forms import Survey
 from qfusion.data.splits import TEST
 from qfusion.readers.samples import Sample
 from qfusion.readers.tables import value_key
@@ -35,6 +39,7 @@ def audit(
     y: Any = None,
     *,
     groups: Any = None,
+    validation: Any = None,
     test: Any = None,
     seeds: Iterable[int] = range(5),
     folds: int = 5,
@@ -43,6 +48,7 @@ def audit(
     margin: float = 0.01,
     controls: Iterable[str] = CONTROLS,
     baselines: Mapping[str, Any] | None = None,
+    quantum: str | type | Iterable[str | type] = (),
     preprocess: Any = None,
     output: str | None = None,
     train: Callable[..., Any] | None = None,
@@ -51,30 +57,67 @@ def audit(
     batch_size: int = 32,
     patience: int = 8,
     device: str = "cpu",
+    jobs: int = 1,
+    scheduler: str | None = None,
     out: str | Path | None = None,
     progress: bool = True,
 ) -> Audit:
     """Does the quantum part of this model help? Train it and matched controls on the same splits.
 
-    Args:
-        make_model: returns a new, untrained torch classifier with TorchLayers or CircuitLayers in it.
-        X, y: arrays, tensors or pandas objects, with a class for each case. Or a Dataset of pairs, and no y.
-        groups: the patient, say, of each case. A group is never split.
-        test: a fixed test set in place of cross-validation: (X, y), (X, y, groups) or a Dataset.
-        metric: any of `qfusion.compare`'s. The default is accuracy, or balanced accuracy on skewed labels.
-        positive: the class that sensitivity, specificity and f1 are about.
-        margin: the largest difference that does not matter.
-        controls: which to run besides the two that decide the verdict.
-        baselines: your own rivals by name: scikit-learn classifiers, or functions that return a torch module.
-        preprocess: a scikit-learn transformer, refitted on the training rows of each split.
-        output: "logits", "probabilities", "log_probabilities" or "expectation", if the probe can't tell.
-        train: `train(model, training, validation, learning_rate)`, in place of our loop. Both sets are pairs
-            of tensors, inputs and class numbers. It trains the model in place, or returns the trained one.
-        learning_rates: every arm tries each in every split, and keeps the best on the validation rows.
-        out: a folder for the report and for each finished fit. Calling again resumes.
-        progress: whether to show a progress bar.
+    Parameters
+    ----------
+    make_model
+        A class or function that gives a new, untrained torch classifier with a circuit in it.
+    X, y
+        Inputs (cases, ...) and a class for each case, as arrays, tensors or pandas objects. For a model that
+        takes several tensors, X is a tuple of arrays. Or X is a Dataset of (inputs..., label), with no y.
+    groups
+        The patient, say, of each case. A group is never split.
+    validation, test
+        The data set's own parts, in place of cross-validation: (X, y), (X, y, groups) or a Dataset.
+    seeds, folds
+        Each seed draws its own folds, weights and batch order.
+    metric
+        Any of `qfusion.compare`'s. The default is accuracy, or balanced accuracy on skewed labels.
+    positive
+        The class that sensitivity, specificity and f1 are about.
+    margin
+        The largest difference that does not matter.
+    controls
+        Which to run besides the two that decide the verdict.
+    baselines
+        Your own rivals by name: scikit-learn classifiers, or functions that return a torch module.
+    quantum
+        The name or class of each module that runs a circuit which the audit does not find by itself.
+    preprocess
+        A scikit-learn transformer, refitted on the training rows of each split.
+    output
+        "logits", "probabilities", "log_probabilities" or "expectation", if the probe can't tell.
+    train
+        ``train(model, training, validation, learning_rate)``, in place of our loop. Each set is a tuple of
+        tensors: the inputs, then class numbers. It trains the model in place, or returns the trained one.
+    learning_rates
+        Every arm tries each in every split, and keeps the best on the validation rows.
+    epochs, batch_size, patience
+        For AdamW on cross-entropy, which stops after ``patience`` epochs with no fall in validation loss.
+    device
+        Where torch computes.
+    jobs, scheduler
+        How many processes fit at once (-1 for all cores), or the address of a dask scheduler. Neither
+        changes the predictions.
+    out
+        A folder for the report and for each finished fit. Calling again resumes.
+    progress
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Audit
+        With ``verdict``, ``headline``, and a `Comparison` for each control in ``comparisons``.
     """
-    sample = X if isinstance(X, Sample) else as_sample(X, y, groups=groups, test=test)
+    if not isinstance(jobs, Integral) or (jobs < 1 and jobs != -1):
+        raise ValueError(f"jobs must be a whole number of at least 1, or -1 for all cores, not {jobs!r}.")
+    sample = X if isinstance(X, Sample) else as_sample(X, y, groups=groups, validation=validation, test=test)
     if preprocess is None:
         as_inputs(sample.x)
     classes = {value_key(name): name for name in sample.classes}
@@ -94,51 +137,65 @@ def audit(
         batch_size=batch_size,
         patience=patience,
         device=device,
+        quantum=tuple(quantum) if isinstance(quantum, list | tuple | set) else (quantum,),
+        arguments=getattr(sample, "arguments", ()),
     )
     # Whatever the user's code draws outside a fit is repeatable, and their own streams stay where they were.
-    with all_seeded(0, "audit"):
-        return _run(make_model, sample, settings, out, progress)
+    with all_seeded(0, "audit"), torch.enable_grad():
+        return _run(make_model, sample, settings, _Workers(jobs, scheduler, progress), out)
+
+
+class _Workers(NamedTuple):
+    jobs: int
+    scheduler: str | None
+    show_progress: bool
+
+
+class _Study(NamedTuple):
+    """All that any process needs to fit an arm on a split."""
+
+    sample: Sample
+    settings: Settings
+    probe: Probe
+    in_preprocess: Survey | None
+
+    def fits(self, split: Split, names: list[str]) -> Iterator[tuple[Split, str, ArmFit]]:
+        trial = Trial(self.sample, split, self.settings, self.in_preprocess)
+        for name in names:
+            yield split, name, trial.fit(name, self.probe)
 
 
 def _run(
-    make_model: Factory, sample: Sample, settings: Settings, out: str | Path | None, progress: bool
+    make_model: Factory, sample: Sample, settings: Settings, workers: _Workers, out: str | Path | None
 ) -> Audit:
     design = make_design(sample, settings.folds)
     splits = [split for seed in settings.seeds for split in design.splits(int(seed))]
     judge = Judge(design, splits, settings)
     rehearsal = judge.rehearse()
-    first = Trial(make_model, sample, design.splits(0)[0], settings)
-    rivals = torch_rivals(settings.baselines)
-    probe = probe_model(
-        make_model,
-        rivals,
-        first.examples(),
-        classes=sample.classes,
-        output=settings.output,
-        controls=settings.controls,
-    )
+    first = Trial(sample, design.splits(0)[0], settings)
+    probe = probe_model(make_model, first)
+    study = _Study(sample, settings, probe, first.in_preprocess)
     plain = list(BASELINES) if "baselines" in settings.controls else []
     unsuited = unsuited_baselines(first, splits, sample.y) if plain else {}
-    names = [
-        *probe.sizes,
-        *(name for name in [*plain, *settings.baselines] if name not in {*unsuited, *rivals}),
-    ]
-    leaks = leaks_found(design, first)
+    others = [name for name in [*plain, *settings.baselines] if name not in {*unsuited, *probe.sizes}]
+    names = [*probe.sizes, *others, *([PLANTED] if probe.row_orders else []), *probe.stresses]
+    leaks = leaks_found(design, first.training[0], first.test)
 
     with open_folder(out) as folder:
-        if out is not None:
-            folder.claim(identify(sample, first, probe))
-        print(*wording.plan(design, settings, probe, rehearsal), sep="\n", flush=True)
-        trainer = _Trainer(make_model, sample, settings, probe, folder)
-        trainer.replay(design)
-        outcomes = trainer.run(splits, names, first, progress=progress)
-        arms = {name: judge.pool(each) for name, each in outcomes.items()}
+        with _threads(probe.threads):
+            folder.claim(design, first, probe, names)
+            _repeat_saved_fits(study, design, folder)
+            print(*report.plan(design, settings, probe, rehearsal), sep="\n", flush=True)
+            fits = _all_fits(study, splits, names, folder, workers)
+        arms = {name: judge.pool(each) for name, each in fits.items()}
+        comparisons = judge.verdicts(arms, probe)
         result = Audit(
             design=design,
             settings=settings,
             probe=probe,
             arms=arms,
-            comparisons=judge.verdicts(arms, probe),
+            comparisons=comparisons,
+            planted=judge.positive_control(arms, comparisons) if PLANTED in arms else None,
             folds=judge.folds,
             skipped=probe.skipped | unsuited,
             leaks=tuple(leaks),
@@ -149,79 +206,101 @@ def _run(
     return result
 
 
-class _Trainer:
-    """Runs the fits that the folder lacks."""
-
-    def __init__(
-        self, make_model: Factory, sample: Sample, settings: Settings, probe: Probe, folder: Folder
-    ) -> None:
-        self.make_model, self.sample, self.settings = make_model, sample, settings
-        self.probe, self.folder = probe, folder
-
-    def run(
-        self, splits: list[Split], names: list[str], first: Trial, *, progress: bool
-    ) -> dict[str, list[Outcome]]:
-        saved = {
-            name: [self.folder.load(split, name) for split in splits]
-            for name in [*names, *self.probe.stresses]
-        }
-        jobs = [
-            (number, name)
-            for number in range(len(splits))
-            for name in names
-            if any(saved[part][number] is None for part in [name, *self.probe.stresses * (name == HYBRID)])
-        ]
-        self._announce(jobs, len(splits) * len(names), first)
-        trial, start = first, time.perf_counter()
-        interval = 0.1 if sys.stderr.isatty() else 5
-        with tqdm(
-            jobs, unit="fit", disable=not (progress and jobs), mininterval=interval, smoothing=0
-        ) as bar:
-            for done, (number, name) in enumerate(bar):
-                if trial.split is not splits[number]:
-                    trial = Trial(self.make_model, self.sample, splits[number], self.settings)
-                for part, outcome in self._fit(trial, name).items():
-                    self.folder.save(trial.split, part, outcome)
-                    saved[part][number] = outcome
-                if self.settings.train and not done:
-                    left = (time.perf_counter() - start) * sum(job in self.probe.sizes for _, job in jobs[1:])
-                    bar.write(f"Time: going by the first fit, up to {duration(left)} more.")
-        return {name: [outcome for outcome in each if outcome] for name, each in saved.items()}
-
-    def _fit(self, trial: Trial, name: str) -> dict[str, Outcome]:
-        try:
-            return (
-                trial.fit_network(name, self.probe) if name in self.probe.sizes else trial.fit_baseline(name)
-            )
-        except Exception as error:
-            error.add_note(
-                f"This happened in the arm {name!r}, seed {trial.split.seed}, fold {trial.split.fold}."
-            )
-            raise
-
-    def replay(self, design: Design) -> None:
-        """A user's training function can change in ways that only running it shows."""
-        if self.settings.train and (seed := self.folder.saved_seed(HYBRID)) is not None:
+def _repeat_saved_fits(study: _Study, design: Design, folder: Folder) -> None:
+    """A user's training function or classifier can change in ways that only running it shows."""
+    settings = study.settings
+    checks = {name: f"the baseline {name!r}" for name in settings.baselines if name not in study.probe.sizes}
+    if settings.train:
+        checks[HYBRID] = "the training function"
+    for name, subject in checks.items():
+        for seed in folder.saved_seeds(name):
             split = design.splits(seed)[0]
-            before = self.folder.load(split, HYBRID)
-            again = self._fit(Trial(self.make_model, self.sample, split, self.settings), HYBRID)[HYBRID]
-            if before and not np.allclose(again.probabilities, before.probabilities, atol=1e-3):
-                self.folder.refuse("the training function, which did not repeat a saved fit")
+            if before := folder.load(split, name):
+                [(_, _, again)] = study.fits(split, [name])
+                if not np.allclose(again.probabilities, before.probabilities, atol=1e-3):
+                    folder.refuse(f"{subject}, which did not repeat a saved fit")
+                break
 
-    def _announce(self, jobs: list[tuple[int, str]], total: int, first: Trial) -> None:
-        if len(jobs) < total:
-            print(f"Resuming: {total - len(jobs):,} of {total:,} fits are already saved.", flush=True)
-        networks = [name for _, name in jobs if name in self.probe.sizes]
-        if not networks:
-            return
-        if self.settings.train:
-            calls = len(networks) * len(self.settings.learning_rates)
-            print(f"Time: {calls:,} calls of your training function.", flush=True)
-            return
-        low, high = sum(
-            (networks.count(name) * seconds_for_a_split(first, self.probe, name) for name in set(networks)),
-            np.zeros(2),
-        )
-        span = " to ".join(dict.fromkeys([duration(low), duration(high)]))
-        advice = " Pass out= to be able to resume." * bool(self.folder.path is None and high > 600)
-        print(f"Time: about {span} for {len(jobs):,} fits, depending on early stopping.{advice}", flush=True)
+
+def _all_fits(
+    study: _Study, splits: list[Split], names: list[str], folder: Folder, workers: _Workers
+) -> dict[str, list[ArmFit]]:
+    """Load the fits that the folder holds, and run the others."""
+    fits = {(split[:2], name): fit for split in splits for name in names if (fit := folder.load(split, name))}
+    tasks = [(split, [name for name in names if (split[:2], name) not in fits]) for split in splits]
+    tasks = [(split, missing) for split, missing in tasks if missing]
+    trained = [name for name in names if name not in STRESSES]
+    total, saved = len(splits) * len(trained), sum(name in trained for _, name in fits)
+    if saved:
+        print(f"Resuming: {saved:,} of {total:,} fits are already saved.", flush=True)
+    interval = 0.1 if sys.stderr.isatty() else 5
+    is_hidden = not (workers.show_progress and tasks)
+    with tqdm(total=total - saved, unit="fit", disable=is_hidden, mininterval=interval, smoothing=0) as bar:
+        for split, name, fit in _finished(study, tasks, workers):
+            folder.save(split, name, fit)
+            fits[split[:2], name] = fit
+            bar.update(name in trained)
+    return {name: [fits[split[:2], name] for split in splits] for name in names}
+
+
+def _finished(
+    study: _Study, tasks: list[tuple[Split, list[str]]], workers: _Workers
+) -> Iterator[tuple[Split, str, ArmFit]]:
+    jobs = max(joblib.cpu_count() // study.probe.threads, 1) if workers.jobs == -1 else workers.jobs
+    if not tasks or (jobs == 1 and workers.scheduler is None):
+        for task in tasks:
+            yield from study.fits(*task)
+        return
+    try:
+        # As an array, so that joblib and dask send it to each worker once.
+        packed = np.frombuffer(cloudpickle.dumps(study), dtype=np.uint8)
+    except (TypeError, pickle.PicklingError) as error:
+        raise ValueError(f"The model can't be sent to another process ({error}). Use jobs=1.") from error
+    if workers.scheduler is None:
+        parallel = joblib.Parallel(jobs, return_as="generator_unordered")
+        for fits in parallel(joblib.delayed(_fit_elsewhere)(packed, *task) for task in _divided(tasks, jobs)):
+            yield from fits
+        return
+    try:
+        from distributed import Client, as_completed
+    except ImportError as error:
+        raise ValueError("A scheduler needs dask: install qfusion with its `cluster` extra.") from error
+    with Client(workers.scheduler, set_as_default=False) as client:
+        client.wait_for_workers(1)
+        sent = client.scatter(packed, hash=False)
+        tasks = _divided(tasks, len(client.nthreads()))
+        futures = [client.submit(_fit_elsewhere, sent, *task, pure=False) for task in tasks]
+        for future in as_completed(futures, loop=client.loop):
+            yield from future.result()
+
+
+def _divided(tasks: list[tuple[Split, list[str]]], workers: int) -> list[tuple[Split, list[str]]]:
+    """With few splits a worker, each arm is a task. Those that need the trained hybrid stay with it."""
+    if len(tasks) >= 4 * workers:
+        return tasks
+    together = (HYBRID, PLANTED, *STRESSES)
+    divided = [(split, [name for name in names if name in together]) for split, names in tasks]
+    divided += [(split, [name]) for split, names in tasks for name in names if name not in together]
+    return [(split, names) for split, names in divided if names]
+
+
+def _fit_elsewhere(packed: np.ndarray, split: Split, names: list[str]) -> list[tuple[Split, str, ArmFit]]:
+    study = pickle.loads(packed.data)
+    with _one_fit_at_a_time, _threads(study.probe.threads):
+        return list(study.fits(split, names))
+
+
+# A dask worker may have several threads, and they would share torch's random generator.
+_one_fit_at_a_time = threading.Lock()
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    """The rounding of a sum depends on the thread count, so every process fits with the same."""
+    before = torch.get_num_threads()
+    try:
+        with threadpool_limits(count):
+            torch.set_num_threads(count)
+            yield
+    finally:
+        torch.set_num_threads(before)

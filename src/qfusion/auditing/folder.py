@@ -1,4 +1,4 @@
-"""Keeps each finished fit on disk, so that an interrupted audit resumes, and never mixes two audits."""
+"""An audit's folder. It keeps each finished fit, never mixes two audits, and overwrites nobody's files."""
 
 import hashlib
 import io
@@ -7,66 +7,113 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from filelock import FileLock, Timeout
+from torch import nn
 
-from qfusion.auditing.design import Split
-from qfusion.auditing.fitting import Outcome
+from qfusion.auditing.arms import DECIDING, HYBRID, tolerating_dead_rows
+from qfusion.auditing.design import Design, Split
+from qfusion.auditing.fitting import ArmFit, Trial
+from qfusion.auditing.networks import Classifier, all_seeded
+from qfusion.auditing.probe import Probe
+from qfusion.auditing.training import descend, predict
+from qfusion.circuits.surgery import copy_model
+from qfusion.models.streams import seeded
 from qfusion.runs.files import write_atomically
 
-IDENTITY, FITS = "identity.json", "fits"
+FORMAT = 2
+IDENTITY, FITS, WRITTEN = "identity.json", "fits", ".qfusion-written.json"
 RESULTS = ("report.html", "predictions.csv", "result.json", "table.tex")
+
+_OPTIONS = ("folds", "metric", "learning_rates", "epochs", "batch_size", "patience", "device")
+# Format 1's stand-ins ignored the scale of the circuit's gates and readouts.
+_UNFAIR_IN_FORMAT_1 = (*DECIDING, "sine_cosine")
+_NO_FUNCTION_IN_FORMAT_1 = hashlib.sha256(b"'None'").hexdigest()[:16]
 
 
 class Folder:
+    """With no path, it holds nothing and saves nothing."""
+
     def __init__(self, path: Path | None) -> None:
         self.path = path
+        self._trusted_in_format_1: set[str] = set()
 
-    def load(self, split: Split, name: str) -> Outcome | None:
+    def load(self, split: Split, name: str) -> ArmFit | None:
+        """None if the fit has to be run: it is missing, damaged, or no longer holds."""
         if self.path is None:
             return None
         try:
             with np.load(self.path / _file_name(split, name), allow_pickle=False) as file:
-                return Outcome(file["probabilities"], **json.loads(str(file["details"])))
+                details, probabilities = json.loads(str(file["details"])), file["probabilities"]
+            rows = details.pop("rows", None)  # which format 1 did not store
+            holds = rows == _rows_digest(split) if rows else name in self._trusted_in_format_1
+            return ArmFit(probabilities, **details) if holds else None
         except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
-            return None  # not yet made, or damaged: either way the fit is run
+            return None
 
-    def save(self, split: Split, name: str, outcome: Outcome) -> None:
+    def save(self, split: Split, name: str, fit: ArmFit) -> None:
         if self.path is not None:
-            details, contents = asdict(outcome), io.BytesIO()
+            details, contents = asdict(fit) | {"rows": _rows_digest(split)}, io.BytesIO()
             np.savez(contents, probabilities=details.pop("probabilities"), details=json.dumps(details))
             write_atomically(self.path / _file_name(split, name), contents.getvalue())
 
-    def saved_seed(self, name: str) -> int | None:
-        """A seed whose first fit of this arm is saved."""
-        files = sorted(self.path.glob(f"{FITS}/*-0-{_key(name)}.npz")) if self.path else []
-        return int(files[0].name.partition("-")[0]) if files else None
+    def claim(self, design: Design, first: Trial, probe: Probe, names: list[str]) -> None:
+        """Check that the saved fits came from the same data, settings and models, and record any new arms.
 
-    def claim(self, identity: dict[str, Any]) -> None:
-        """Check that the saved fits came from the same data, settings and models, and record any new arms."""
+        `first` must be the same split whichever seeds are asked for.
+        """
         if self.path is None:
             return
-        saved = {}
-        if (self.path / IDENTITY).exists():
-            # Until a fit is saved there is nothing to mix, so a corrected first attempt may go ahead.
-            if any((self.path / FITS).glob("*.npz")):
-                saved = json.loads((self.path / IDENTITY).read_text(encoding="utf-8"))
-        elif taken := [name for name in (FITS, *RESULTS) if (self.path / name).exists()]:
-            raise ValueError(
-                f"{self.path} already holds {taken[0]}, and no {IDENTITY}. Choose another folder."
-            )
-        if changed := [key for key in identity if key in saved and not _same(saved[key], identity[key])]:
+        saved = self._saved_identity(self.path)
+        check_overwriting(self.path)
+        asked, measured = _asked(first), _measured(first, probe)
+        # Format 1 drew other folds where cases are now regrouped, and put frozen parts in training mode.
+        is_as_in_format_1 = not (design.regrouped or first.network(HYBRID, probe).kept_in_eval)
+        if is_as_in_format_1:
+            self._trusted_in_format_1 = {HYBRID} if first.filters else set(names) - set(_UNFAIR_IN_FORMAT_1)
+        rows = _rows_digest(first.split)
+        if saved and "format" not in saved:
+            saved = _from_format_1(saved) | {"rows": rows if is_as_in_format_1 else None}
+        if saved.get("rows") != rows:  # the measurements can't be compared, and no saved fit will be reused
+            saved = {key: value for key, value in saved.items() if key in asked}
+        identity = asked | measured
+        if changed := [key for key in identity if key in saved and not _agree(saved[key], identity[key])]:
             self.refuse(", ".join(changed))
-        write_atomically(self.path / IDENTITY, json.dumps(identity | saved, indent=1).encode())
+        identity = saved | identity | {"format": FORMAT, "rows": rows}
+        write_atomically(self.path / IDENTITY, json.dumps(identity, indent=1).encode())
+
+    def saved_seeds(self, name: str) -> list[int]:
+        """The seeds that have a file for their first fit of this arm."""
+        files = self.path.glob(f"{FITS}/*-0-{_key(name)}.npz") if self.path else []
+        return sorted(int(file.name.partition("-")[0]) for file in files)
 
     def refuse(self, difference: str) -> None:
         raise ValueError(
             f"{self.path} holds an audit that differs from this one in: {difference}. "
             "Their results can't be mixed, so choose another folder."
         )
+
+    @staticmethod
+    def _saved_identity(path: Path) -> dict[str, Any]:
+        if not (path / IDENTITY).exists():
+            if (path / FITS).exists():
+                raise ValueError(f"{path} already holds {FITS}, and no {IDENTITY}. Choose another folder.")
+            return {}
+        saved = _read_json(path / IDENTITY)
+        if "the data" not in saved:
+            raise ValueError(
+                f"{path / IDENTITY} is damaged or is not an audit's, so nothing shows where the fits beside "
+                "it came from. Restore it, or choose another folder."
+            )
+        if saved.get("format", 1) > FORMAT:
+            raise ValueError(f"{path} was written by a later qfusion. Upgrade, or choose another folder.")
+        # Until a fit is saved there is nothing to mix, so a corrected first attempt may go ahead.
+        return saved if any((path / FITS).glob("*.npz")) else {}
 
 
 @contextmanager
@@ -77,11 +124,133 @@ def open_folder(path: str | Path | None) -> Iterator[Folder]:
     folder = Path(path).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
+        lock = FileLock(folder / ".qfusion.lock").acquire(timeout=0)
     except Timeout:
         raise ValueError(f"Another audit is writing to {folder}.") from None
     with lock:
         yield Folder(folder)
+
+
+def write_results(folder: Path, contents: dict[str, bytes]) -> None:
+    """Write the files, and remember their checksums so that a later audit knows them for its own."""
+    before = check_overwriting(folder)
+    # First, and with the old checksums, so that a crash halfway leaves no file unaccounted for.
+    written = {name: [before.get(name), _checksum(data)] for name, data in contents.items()}
+    write_atomically(folder / WRITTEN, json.dumps(written).encode())
+    for name, data in contents.items():
+        write_atomically(folder / name, data)
+
+
+def check_overwriting(folder: Path) -> dict[str, str]:
+    """Refuse a folder where a result's name is taken by a file that an audit did not leave just so."""
+    present = {name: _checksum((folder / name).read_bytes()) for name in RESULTS if (folder / name).exists()}
+    written = _read_json(folder / WRITTEN)
+    if not written and {"headline", "comparisons", "leakage"} <= _read_json(folder / "result.json").keys():
+        # Format 1 kept no checksums, but it wrote its files within moments of one another.
+        then = (folder / "result.json").stat().st_mtime
+        written = {
+            name: [present[name]] for name in present if abs((folder / name).stat().st_mtime - then) < 5
+        }
+    if taken := [name for name, checksum in present.items() if checksum not in written.get(name, ())]:
+        raise ValueError(
+            f"{folder} already holds {', '.join(taken)}, which an audit did not write or which was edited "
+            "since. Move it, or choose another folder."
+        )
+    return present
+
+
+def _asked(trial: Trial) -> dict[str, Any]:
+    """Seeds, controls and the margin may change. A training function is checked by repeating a fit."""
+    settings = trial.settings
+    asked: dict[str, Any] = {option: repr(getattr(settings, option)) for option in _OPTIONS}
+    return asked | {"the data": trial.sample.checksum(), "the training function": settings.train is not None}
+
+
+def _measured(trial: Trial, probe: Probe) -> dict[str, Any]:
+    """What the user's code does. Its text, and the versions that run it, are free to change."""
+    test = trial.test.reshape(len(trial.test), -1)
+    mixture = np.random.default_rng(0).uniform(size=test.shape[1])
+    results = {
+        "result": test.mean(axis=0, dtype=float)[:256].tolist(),
+        "cases": (test[:64] @ mixture).tolist(),
+    }
+    measured: dict[str, Any] = {"the preprocessing": results}
+    for name in probe.blueprints:
+        key = "the model" if name == HYBRID else f"the baseline {name!r}"
+        measured[key] = _behaviour(trial.network(name, probe), trial)
+    measured["the model"]["quantum parts"] = " ".join(f"{c.qubits}:{c.angles}" for c in probe.circuits)
+    for name, baseline in trial.settings.baselines.items():
+        if hasattr(baseline, "get_params"):
+            plain = bool | int | float | str | None
+            options = {key: repr(v) for key, v in baseline.get_params().items() if isinstance(v, plain)}
+            measured[f"the baseline {name!r}"] = options | {"class": type(baseline).__name__}
+    return measured
+
+
+def _behaviour(start: Classifier, trial: Trial) -> dict[str, Any]:
+    """Its predictions, its first steps of training, and its predictions at quite other weights."""
+    network, rows = copy_model(start), trial.rows[0][:16]
+    tolerating_dead_rows(network)
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    marks: dict[str, Any] = {"output": network.output, "weights": sum(map(torch.numel, weights))}
+    with all_seeded(0, "identity"):
+        predictions = predict(network, rows)
+    with all_seeded(0, "identity"):
+        if not np.array_equal(predictions, predict(network, rows), equal_nan=True):
+            return marks  # a device with shots or noise, whose generator no seed of ours reaches
+    marks |= {
+        "predictions": predictions.ravel().tolist(),
+        "loss": [],
+        "gradient_norm": [],
+        "distance_moved": [],
+    }
+    before = [weight.detach().clone() for weight in weights]
+    steps = descend(network.train(), trial.part(0), trial.protocol(min(trial.settings.learning_rates)), 0)
+    with all_seeded(0, "identity"), seeded(0, "training"):
+        try:
+            for step in islice(steps, 2):
+                moves = [now.detach() - then for now, then in zip(weights, before, strict=True)]
+                marks["loss"].append(step.loss)
+                marks["gradient_norm"].append(step.gradient_norm)
+                marks["distance_moved"].append(nn.utils.get_total_norm(moves).item())
+        except FloatingPointError:
+            marks["loss"] = [np.nan]
+    generator = np.random.default_rng(0)
+    with all_seeded(0, "identity"), torch.no_grad():
+        for weight, then in zip(weights, before, strict=True):
+            shift = torch.as_tensor(generator.normal(size=weight.shape)).to(weight)
+            weight.copy_(then + shift * (then.abs().mean() or 1) / 2)
+        marks["predictions elsewhere"] = predict(network, rows).ravel().tolist()
+    return marks
+
+
+def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """Drop what hung on bytecode or on our version number. The measurements are taken as they were."""
+    migrated = {"the training function": saved["the training function"] != _NO_FUNCTION_IN_FORMAT_1}
+    for key, value in saved.items():
+        if isinstance(value, dict):
+            migrated[key] = {mark: each for mark, each in value.items() if mark not in ("code", "steps")}
+        elif key in (*_OPTIONS, "the data"):
+            migrated[key] = value
+    return migrated
+
+
+def _agree(saved: Any, now: Any) -> bool:
+    if isinstance(saved, dict) and isinstance(now, dict):
+        shared = saved.keys() & now.keys()
+        return bool(shared) and all(_agree(saved[key], now[key]) for key in shared)
+    if isinstance(saved, list) and isinstance(now, list):  # measurements, which rounding may move
+        return len(saved) == len(now) and np.allclose(saved, now, rtol=1e-4, atol=1e-5, equal_nan=True)
+    return bool(saved == now)
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    """Empty if the file is missing, or holds anything but an object."""
+    try:
+        contents = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return contents if isinstance(contents, dict) else {}
 
 
 def _file_name(split: Split, name: str) -> str:
@@ -90,12 +259,13 @@ def _file_name(split: Split, name: str) -> str:
 
 def _key(name: str) -> str:
     """A user's name for a baseline need not be a valid file name."""
-    return hashlib.sha256(name.encode()).hexdigest()[:16]
+    return _checksum(name.encode())
 
 
-def _same(saved: Any, now: Any) -> bool:
-    if isinstance(saved, dict) and isinstance(now, dict):
-        return saved.keys() == now.keys() and all(_same(saved[key], now[key]) for key in saved)
-    if isinstance(saved, list) and isinstance(now, list):  # measurements, which rounding may move
-        return len(saved) == len(now) and np.allclose(saved, now, rtol=1e-4, atol=1e-6, equal_nan=True)
-    return bool(saved == now)
+def _rows_digest(split: Split) -> str:
+    parts = split.training, split.validation, split.test
+    return _checksum(b"|".join(part.astype("<i8").tobytes() for part in parts))
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

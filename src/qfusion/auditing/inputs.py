@@ -1,31 +1,136 @@
-"""Turns the arrays, frames, tensors or Dataset given to `audit` into a Sample."""
+"""What `audit` is given: its options, and the user's arrays, frames or Datasets. All are checked at once."""
 
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 from scipy import sparse
+from torch import nn
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from qfusion.auditing.factory import all_seeded
-from qfusion.data.splits import TEST, TRAINING
+from qfusion.auditing.arms import ARMS, BASELINES, DECIDING, HYBRID, PLANTED, STRESSES
+from qfusion.auditing.networks import OUTPUTS, Arguments, Factory, all_seeded
+from qfusion.circuits.listening import Listener, listening
+from qfusion.data.splits import TEST, TRAINING, VALIDATION
+from qfusion.models.hardware import use_hardware
 from qfusion.readers.samples import Sample, check_size, number_labels
+from qfusion.stats import METRICS
 from qfusion.text import listed
+
+CONTROLS = (PLANTED, "no_entanglers", "frozen", "sine_cosine", "baselines", "held", "hardware")
+SKEWED = 2  # the ratio of the largest class to the smallest from which accuracy misleads
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    seeds: tuple[int, ...]
+    folds: int
+    metric: str
+    positive: str | None
+    margin: float
+    controls: tuple[str, ...]
+    baselines: Mapping[str, Any]
+    preprocess: Any
+    output: str | None
+    train: Callable[..., Any] | None
+    learning_rates: tuple[float, ...]
+    epochs: int
+    batch_size: int
+    patience: int
+    device: str
+    quantum: tuple[str | type, ...]
+    arguments: Arguments
+
+    def __post_init__(self) -> None:
+        if not self.seeds or not all(isinstance(seed, Integral) and seed >= 0 for seed in self.seeds):
+            raise ValueError("seeds must be whole numbers from 0 up, such as range(5).")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("A seed is repeated, which would count one run as two.")
+        for name, least in {"folds": 2, "epochs": 1, "batch_size": 1, "patience": 1}.items():
+            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
+                raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        if not self.learning_rates or not all(0 < rate < math.inf for rate in self.learning_rates):
+            raise ValueError("learning_rates must hold at least one rate, and each must be above 0.")
+        choices = [("metric", self.metric, tuple(METRICS)), ("output", self.output or OUTPUTS[0], OUTPUTS)]
+        choices += [("control", control, (*DECIDING, *CONTROLS)) for control in self.controls]
+        for option, choice, known in choices:
+            if choice not in known:
+                raise ValueError(f"Unknown {option} {choice!r}. Choose from {', '.join(known)}.")
+        if self.preprocess is not None and not hasattr(self.preprocess, "fit_transform"):
+            raise TypeError(
+                "preprocess must be a scikit-learn transformer, so that it can be refitted in each split. "
+                "Wrap a plain function in sklearn.preprocessing.FunctionTransformer."
+            )
+        if not all(isinstance(choice, str | type) for choice in self.quantum):
+            raise TypeError("quantum takes the name or the class of a module, or a list of them.")
+        self._check_baselines()
+        use_hardware(device=self.device, threads=torch.get_num_threads())
+
+    def _check_baselines(self) -> None:
+        ours = {HYBRID, PLANTED, *ARMS, *BASELINES, *STRESSES}
+        for name, baseline in self.baselines.items():
+            if not isinstance(name, str) or name in ours:
+                raise ValueError(f"A baseline needs a name of its own, as text, and not {listed([name])}.")
+            if isinstance(baseline, nn.Module) or not (hasattr(baseline, "fit") or callable(baseline)):
+                raise TypeError(
+                    f"The baseline {name!r} must be a scikit-learn classifier, or a function that returns a "
+                    "new torch module."
+                )
+            if (
+                hasattr(baseline, "fit")
+                and self.needs_probabilities
+                and not hasattr(baseline, "predict_proba")
+            ):
+                raise ValueError(f"{self.metric} needs probabilities, and {name!r} has no predict_proba.")
+
+    @property
+    def torch_baselines(self) -> dict[str, Factory]:
+        return {name: baseline for name, baseline in self.baselines.items() if not hasattr(baseline, "fit")}
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return METRICS[self.metric].needs_probabilities
+
+    @property
+    def balanced(self) -> bool:
+        """Whether training weighs the classes equally, so that it pulls the same way as the metric."""
+        return self.metric != "accuracy" and not self.needs_probabilities
+
+
+def default_metric(labels: np.ndarray) -> str:
+    counts = np.unique(labels, return_counts=True)[1]
+    return "balanced_accuracy" if counts.max() >= SKEWED * counts.min() else "accuracy"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GivenSample(Sample):
+    """For a model that takes several tensors, a row of `x` holds them flattened, end to end."""
+
+    arguments: Arguments
 
 
 class _Part(NamedTuple):
     x: Any
     labels: np.ndarray
     groups: np.ndarray | None
+    arguments: Arguments
 
 
-def as_sample(X: Any, y: Any, *, groups: Any, test: Any) -> Sample:
-    parts = [_read_part(X, y, groups)]
-    if test is not None:
-        given = test if isinstance(test, tuple | list) and len(test) in (2, 3) else (test, None)
-        parts.append(_read_part(*given))
-        _check_alike(*parts)
+def as_sample(X: Any, y: Any, *, groups: Any, test: Any, validation: Any = None) -> GivenSample:
+    if validation is not None and test is None:
+        raise ValueError("validation= needs test= too. In cross-validation each split holds out its own.")
+    by_role = {TRAINING: _read_part(X, y, groups)}
+    for role, name, given in ((VALIDATION, "validation", validation), (TEST, "test", test)):
+        if given is not None:
+            is_tuple = isinstance(given, tuple | list) and len(given) in (2, 3)
+            by_role[role] = _read_part(*given) if is_tuple else _read_part(given, None)
+            _check_alike(by_role[TRAINING], by_role[role], name)
+    parts = list(by_role.values())
     frames = [part.x for part in parts]
     x = pd.concat(frames, ignore_index=True) if isinstance(X, pd.DataFrame) else np.concatenate(frames)
     numbers, classes = number_labels(np.concatenate([part.labels for part in parts]), "y")
@@ -35,14 +140,15 @@ def as_sample(X: Any, y: Any, *, groups: Any, test: Any) -> Sample:
         group_numbers, _ = pd.factorize(np.concatenate([part.groups for part in parts]))
         if (group_numbers < 0).any():
             raise ValueError(f"Case {group_numbers.argmin()} has no group. Give every case one.")
-    return Sample(
+    return GivenSample(
         x=x,
         y=numbers,
         classes=classes,
-        ids=np.arange(len(x)) if test is None else np.arange(len(x)) - sizes[0],
+        ids=np.arange(len(x)) - sum(sizes[:-1]),  # so that a test set counts from 0
         groups=group_numbers,
-        parts=None if test is None else np.repeat([TRAINING, TEST], sizes),
-        notes=("The Dataset was read once, so any random augmentation in it is fixed.",) * (y is None),
+        parts=None if test is None else np.repeat(list(by_role), sizes),
+        notes=("The Dataset was read once, so any random augmentation in it is fixed.",) if y is None else (),
+        arguments=parts[0].arguments,
     )
 
 
@@ -68,12 +174,16 @@ def as_inputs(x: Any) -> np.ndarray:
 def _read_part(X: Any, y: Any, groups: Any = None) -> _Part:
     if isinstance(X, DataLoader | IterableDataset):
         raise TypeError("The audit makes its own splits, so it needs cases by index: pass loader.dataset.")
+    arguments: Arguments = ()
     if isinstance(X, Dataset):
         if y is not None:
             raise ValueError("A Dataset holds its own labels, so leave y out.")
-        X, y = _read_dataset(X)
+        inputs, y = _read_dataset(X)
+        X, arguments = _end_to_end(inputs)
     elif y is None:
         raise ValueError("The labels are missing. Pass X and y, test=(X, y), or a Dataset of such pairs.")
+    elif _is_several_inputs(X, y):
+        X, arguments = _end_to_end([_as_array(item) for item in X])
     shape = np.shape(X)
     if len(shape) < 2:
         raise ValueError(
@@ -87,6 +197,7 @@ def _read_part(X: Any, y: Any, groups: Any = None) -> _Part:
         X if isinstance(X, pd.DataFrame) else _as_array(X),
         _as_labels(y),
         None if groups is None else _as_labels(groups).ravel(),
+        arguments,
     )
     for name, values in {"y": part.labels, "groups": part.groups}.items():
         if values is not None and len(values) != shape[0]:
@@ -94,27 +205,53 @@ def _read_part(X: Any, y: Any, groups: Any = None) -> _Part:
     return part
 
 
-def _read_dataset(dataset: Any) -> tuple[np.ndarray, np.ndarray]:
-    with all_seeded(0, "dataset"):
-        first = dataset[0]
-        if not isinstance(first, tuple | list) or len(first) != 2:
-            raise TypeError("Each item of the Dataset must be a pair: the input and its label.")
-        check_size(len(dataset), _as_array(first[0]).size)
-        pairs = [[_as_array(value) for value in dataset[row]] for row in range(len(dataset))]
-    if len({x.shape for x, _ in pairs}) > 1:
+def _is_several_inputs(X: Any, y: Any) -> bool:
+    """Whether X holds an array for each of the model's arguments, and not a row for each case."""
+    if not isinstance(X, tuple | list) or len(X) == len(y):
+        return False
+    return all(np.ndim(item) and hasattr(item, "shape") and item.shape[0] == len(y) for item in X)
+
+
+def _end_to_end(inputs: list[np.ndarray]) -> tuple[np.ndarray, Arguments]:
+    if len(inputs) == 1:
+        return inputs[0], ()
+    inputs = [as_inputs(array) for array in inputs]
+    joined = np.concatenate([array.reshape(len(array), -1) for array in inputs], axis=1)
+    return joined, tuple((array.shape[1:], array.dtype) for array in inputs)
+
+
+def _read_dataset(dataset: Any) -> tuple[list[np.ndarray], np.ndarray]:
+    """An array for each input, and the labels."""
+
+    def arrays(item: Any) -> list[np.ndarray]:
+        if not isinstance(item, tuple | list) or len(item) < 2:
+            raise TypeError("Each item of the Dataset must hold the model's inputs and then the label.")
+        return [_as_array(value) for value in item]
+
+    advice = (
+        "It does so in the Dataset, where no control can replace it. Move it into the model or preprocess=."
+    )
+    with all_seeded(0, "dataset"), listening(Listener(set(), advice)):
+        check_size(len(dataset), sum(array.size for array in arrays(dataset[0])[:-1]))
+        items = [arrays(dataset[row]) for row in range(len(dataset))]
+    if len({tuple(array.shape for array in item[:-1]) for item in items}) > 1:
         raise ValueError("The Dataset's inputs differ in shape. Resize or pad them in its transform.")
-    return np.stack([x for x, _ in pairs]), np.stack([label for _, label in pairs])
+    *inputs, labels = (np.stack(column) for column in zip(*items, strict=True))
+    return inputs, labels
 
 
-def _check_alike(main: _Part, test: _Part) -> None:
-    if type(main.x) is not type(test.x) or main.x.shape[1:] != test.x.shape[1:]:
-        raise ValueError("The test inputs must be of the same kind and shape as X.")
-    if isinstance(main.x, pd.DataFrame) and set(main.x.columns) != set(test.x.columns):
-        raise ValueError("The test inputs must have the same columns as X.")
-    if main.labels.shape[1:] != test.labels.shape[1:]:
-        raise ValueError("The test labels must be written in the same way as y.")
-    if (main.groups is None) != (test.groups is None):
-        raise ValueError("Give groups for both sets or for neither: groups=..., test=(X, y, groups).")
+def _check_alike(main: _Part, other: _Part, name: str) -> None:
+    shapes = [
+        (type(part.x), part.x.shape[1:], [shape for shape, _ in part.arguments]) for part in (main, other)
+    ]
+    if shapes[0] != shapes[1]:
+        raise ValueError(f"The {name} inputs must be of the same kind and shape as X.")
+    if isinstance(main.x, pd.DataFrame) and set(main.x.columns) != set(other.x.columns):
+        raise ValueError(f"The {name} inputs must have the same columns as X.")
+    if main.labels.shape[1:] != other.labels.shape[1:]:
+        raise ValueError(f"The {name} labels must be written in the same way as y.")
+    if (main.groups is None) != (other.groups is None):
+        raise ValueError(f"Give groups for every set or for none: groups=..., {name}=(X, y, groups).")
 
 
 def _as_labels(values: Any) -> np.ndarray:

@@ -2,18 +2,18 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
-from qfusion.auditing.arms import DECIDING, HYBRID
+from qfusion.auditing.arms import DECIDING, HYBRID, NO_CIRCUIT, PLANTED, PLANTED_SHARE, STRESSES, told_cases
 from qfusion.auditing.design import Design, Split
-from qfusion.auditing.fitting import Outcome, beats_chance
+from qfusion.auditing.fitting import ArmFit, beats_chance, mean_auc
+from qfusion.auditing.inputs import Settings
 from qfusion.auditing.probe import Probe
-from qfusion.auditing.settings import Settings
-from qfusion.auditing.stresses import STRESSES
 from qfusion.stats import NO_VERDICT, Comparison, compare, holm
 
-FRAGILE = "the difference hangs on a few fits that did not learn"
+RIVALS = {DECIDING[0]: "its classical replacement", NO_CIRCUIT: "the model with no circuit"}
 _MOST_FAILURES = 1 / 3
 
 
@@ -25,6 +25,20 @@ class ArmResult:
     not_learnt: str | None  # the reason, if the arm as a whole did not learn
     learning_rate: float | None  # the one chosen most often
     cut_short: bool  # in most fits
+    auc: float  # the mean over seeds
+    fits: tuple[ArmFit, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PositiveControl:
+    """Could a circuit have helped? What a branch that tells some labels gains over no circuit."""
+
+    # "hears": the model can use a branch there. "deaf": it can't, though the data would have shown it.
+    finding: Literal["hears", "deaf", "too few cases", "no verdict"]
+    gain: Comparison  # the planted arm against no circuit
+    possible: Comparison  # the same for a model that got every told case right
+    share: float
+    spread: float  # the mean SD of the trained circuit's readouts, at which the labels were told
 
 
 class Judge:
@@ -54,35 +68,66 @@ class Judge:
         undecided = np.full((*self.folds.shape, classes), 1 / classes)
         return self.compare(undecided, undecided)
 
-    def pool(self, outcomes: list[Outcome]) -> ArmResult:
-        probabilities = self._by_case([outcome.probabilities for outcome in outcomes])
-        failures = [outcome.failure for outcome in outcomes if outcome.failure]
+    def pool(self, fits: list[ArmFit]) -> ArmResult:
+        probabilities = self._by_case([fit.probabilities for fit in fits])
+        failures = [fit.failure for fit in fits if fit.failure]
         labels, by_rank = np.tile(self.labels, len(probabilities)), self.settings.needs_probabilities
         not_learnt = None
-        if len(failures) > _MOST_FAILURES * len(outcomes):
-            not_learnt = f"in {len(failures)} of {len(outcomes)} fits, {failures[0]}"
+        if len(failures) > _MOST_FAILURES * len(fits):
+            not_learnt = f"in {len(failures)} of {len(fits)} fits, {failures[0]}"
         elif not beats_chance(labels, np.concatenate(list(probabilities)), by_rank=by_rank):
             not_learnt = "it is no better than chance on held-out cases"
-        rates = Counter(outcome.learning_rate for outcome in outcomes)
+        rates = Counter(fit.learning_rate for fit in fits)
         return ArmResult(
             probabilities=probabilities,
-            failed=self._by_case([np.full(len(o.probabilities), bool(o.failure)) for o in outcomes]),
+            failed=self._by_case([np.full(len(fit.probabilities), bool(fit.failure)) for fit in fits]),
             failed_fits=len(failures),
             not_learnt=not_learnt,
             learning_rate=rates.most_common(1)[0][0],
-            cut_short=2 * sum(outcome.cut_short for outcome in outcomes) > len(outcomes),
+            cut_short=2 * sum(fit.cut_short for fit in fits) > len(fits),
+            auc=float(np.mean([mean_auc(self.labels, each) for each in probabilities])),
+            fits=tuple(fits),
         )
 
     def verdicts(self, arms: dict[str, ArmResult], probe: Probe) -> dict[str, Comparison]:
         """The hybrid against every other arm. Those that only explain are corrected as one family."""
-        results = {
-            name: self._against(arms[HYBRID], arm, name) for name, arm in arms.items() if name != HYBRID
-        }
+        rivals = {name: arm for name, arm in arms.items() if name not in (HYBRID, PLANTED)}
+        results = {name: self._against(arms[HYBRID], arm, name) for name, arm in rivals.items()}
         if probe.confounded:
             results["no_entanglers"] = _withheld(results["no_entanglers"], probe.confounded)
         apart = (*DECIDING, *STRESSES)
-        return results | holm(
-            {n: r for n, r in results.items() if n not in apart and r.verdict != NO_VERDICT}
+        results |= holm({n: r for n, r in results.items() if n not in apart and r.verdict != NO_VERDICT})
+        if PLANTED in arms:
+            results[PLANTED] = self._planted_gain(arms[PLANTED], arms[NO_CIRCUIT])
+        return results
+
+    def _planted_gain(self, planted: ArmResult, no_circuit: ArmResult) -> Comparison:
+        """Staying at chance is a finding here. Only a fit that broke down says nothing."""
+        result = self.compare(planted.probabilities, no_circuit.probabilities)
+        for arm in (planted, no_circuit):
+            broken = [fit.failure for fit in arm.fits if fit.learning_rate is None]
+            if broken and result.verdict != NO_VERDICT:
+                return _withheld(result, f"in {len(broken)} of {len(arm.fits)} fits, {broken[0]}")
+        return result
+
+    def positive_control(self, arms: dict[str, ArmResult], results: dict[str, Comparison]) -> PositiveControl:
+        """Tell a model that ignores the planted labels from data in which they would not show."""
+        sample, gain, plain = self.design.sample, results[PLANTED], arms[NO_CIRCUIT].probabilities
+        is_told = np.stack(
+            [told_cases(seed, len(sample))[self.design.tested] for seed in self.settings.seeds]
+        )
+        truth = np.eye(len(sample.classes), dtype=plain.dtype)[self.labels]
+        possible = self.compare(np.where(is_told[..., None], truth, plain), plain)
+        finding: Any = "too few cases"
+        if gain.verdict == NO_VERDICT:
+            finding = NO_VERDICT
+        elif "better" in (gain.verdict, results[NO_CIRCUIT].verdict):
+            finding = "hears"
+        elif possible.verdict == "better" and gain.high < possible.difference / 2:
+            finding = "deaf"
+        spread = float(np.mean([fit.spread or 0.0 for fit in arms[PLANTED].fits]))
+        return PositiveControl(
+            finding=finding, gain=gain, possible=possible, share=PLANTED_SHARE, spread=spread
         )
 
     def _against(self, hybrid: ArmResult, other: ArmResult, name: str) -> Comparison:
@@ -92,11 +137,11 @@ class Judge:
         if hybrid.not_learnt:
             return _withheld(result, f"the hybrid did not learn ({hybrid.not_learnt})")
         if other.not_learnt and name not in STRESSES:  # falling to chance under a stress is a finding
-            return _withheld(result, f"this control did not learn ({other.not_learnt})")
+            return _withheld(result, f"{RIVALS.get(name, 'this control')} did not learn ({other.not_learnt})")
         if (failed := hybrid.failed | other.failed).any() and result.verdict != "inconclusive":
             tied = np.where(failed[..., None], hybrid.probabilities, other.probabilities)
             if self.compare(hybrid.probabilities, tied).verdict != result.verdict:
-                return _withheld(result, FRAGILE)
+                return _withheld(result, "the difference hangs on a few fits that did not learn")
         return result
 
     def _by_case(self, parts: list[np.ndarray]) -> np.ndarray:

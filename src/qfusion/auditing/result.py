@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qfusion.auditing import rendering, wording
+from qfusion.auditing import report
 from qfusion.auditing.arms import DECIDING
 from qfusion.auditing.design import Design
-from qfusion.auditing.folder import RESULTS
-from qfusion.auditing.judging import ArmResult
+from qfusion.auditing.folder import RESULTS, write_results
+from qfusion.auditing.inputs import Settings
+from qfusion.auditing.judging import ArmResult, PositiveControl
 from qfusion.auditing.probe import Probe
-from qfusion.auditing.settings import Settings
-from qfusion.runs.files import write_atomically
 from qfusion.stats import Comparison, headline
 from qfusion.text import printable
 
@@ -34,10 +33,23 @@ _COMPARISON_FIELDS = (
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Audit:
-    """`verdict` is the headline, and `comparisons` holds the hybrid against each control, by name."""
+    """The result of an audit. Printed or shown in a notebook, it gives the verdict and a table.
+
+    Attributes
+    ----------
+    verdict, headline
+        The lower of the verdicts against the two deciding controls, and the same in words.
+    comparisons
+        The hybrid against each control, by name. Only ``"planted"`` is that arm against no circuit.
+    planted
+        The positive control, whose ``finding`` is "hears", "deaf" or "too few cases". None if not run.
+    skipped, leaks
+        The reason for each control that does not apply, and the leakage that was found.
+    """
 
     comparisons: dict[str, Comparison]
-    skipped: dict[str, str]  # the reason, for each control that does not apply
+    planted: PositiveControl | None
+    skipped: dict[str, str]
     leaks: tuple[str, ...]
     arms: dict[str, ArmResult]
     probe: Probe
@@ -52,7 +64,7 @@ class Audit:
 
     @property
     def headline(self) -> str:
-        return wording.headline(self)
+        return report.headline(self)
 
     def predictions(self) -> pd.DataFrame:
         """Every held-out prediction, in the columns that `qfusion compare` reads."""
@@ -77,6 +89,7 @@ class Audit:
         return pd.concat(frames, ignore_index=True)
 
     def as_dict(self) -> dict[str, Any]:
+        """What result.json holds. Scores and gains are in the metric's units, where 0.01 is a point."""
         sample, first = self.design.sample, self.comparisons[DECIDING[0]]
         return {
             "verdict": self.verdict,
@@ -94,36 +107,52 @@ class Audit:
                 name: {field: getattr(result, field) for field in _COMPARISON_FIELDS}
                 for name, result in self.comparisons.items()
             },
+            "auc": {name: None if np.isnan(arm.auc) else arm.auc for name, arm in self.arms.items()},
+            "planted": self.planted
+            and {
+                "finding": self.planted.finding,
+                "share": self.planted.share,
+                "spread": self.planted.spread,
+                "possible_gain": self.planted.possible.difference,
+            },
             "weights": self.probe.sizes,
             "skipped": self.skipped,
-            "notes": wording.notes(self),
+            "notes": report.notes(self),
             "leakage": self.leaks,
             "columns": [column._asdict() for column in sample.columns],
         }
 
     def to_html(self) -> str:
         """The whole report, as one page that needs no other file."""
-        return rendering.as_html(self, "report")
+        return report.as_html(self, "report")
 
     def to_latex(self) -> str:
-        return rendering.as_latex(self)
+        """The table of comparisons, for booktabs."""
+        return report.as_latex(self)
 
     def save(self, folder: str | Path) -> None:
-        """Write report.html, predictions.csv, result.json and table.tex."""
+        """Write report.html, predictions.csv, result.json and table.tex.
+
+        Parameters
+        ----------
+        folder
+            Made if it is missing. Files that an earlier audit left there are replaced. If one of these
+            names is taken by any other file, or by one that was edited, nothing is written.
+        """
         texts = (
             self.to_html(),
             self.predictions().to_csv(index=False, lineterminator="\n"),
             json.dumps(self.as_dict(), indent=2),
             self.to_latex(),
         )
-        for name, text in zip(RESULTS, texts, strict=True):
-            write_atomically(Path(folder).expanduser() / name, text.encode())
+        contents = {name: text.encode() for name, text in zip(RESULTS, texts, strict=True)}
+        write_results(Path(folder).expanduser(), contents)
 
     def __repr__(self) -> str:
-        return rendering.as_text(self)
+        return report.as_text(self)
 
     def _repr_html_(self) -> str:
-        return rendering.as_html(self, "summary")
+        return report.as_html(self, "summary")
 
 
 def _inert(value: object) -> str:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     )
     from qfusion.circuits.entanglement import concurrence, entanglement_entropy
     from qfusion.circuits.layer import CircuitLayer
-    from qfusion.circuits.surgery import circuit_inputs, hold_circuits, replace_circuits
+    from qfusion.circuits.surgery import circuit_inputs, find_circuits, hold_circuits, replace_circuits
 
 __all__ = [
     "CircuitLayer",
@@ -27,6 +27,7 @@ __all__ = [
     "concurrence",
     "entanglement_entropy",
     "entangler_report",
+    "find_circuits",
     "frozen",
     "held_at_mean",
     "hold_circuits",

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import math
 import numbers
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from qfusion.circuits._simulator.circuit import Circuit
 from qfusion.circuits._simulator.edits import split_entanglers
 from qfusion.circuits.layer import CircuitLayer, initial_weight
 from qfusion.circuits.noise import Hardware
-from qfusion.circuits.stand_ins import ClassicalLayer, ConstantLayer
+from qfusion.circuits.stand_ins import ConstantLayer, layer_boundary, similar_size_layer
 
 
 def _copy(layer: CircuitLayer) -> CircuitLayer:
@@ -28,10 +27,18 @@ def _copy(layer: CircuitLayer) -> CircuitLayer:
 def without_entanglers(layer: CircuitLayer) -> CircuitLayer:
     """Drop the entangling gates, inside templates too, but not from state preparation.
 
-    `entangler_report` says what that removes.
+    Parameters
+    ----------
+    layer
+        The circuit. `entangler_report` says what it will lose.
+
+    Returns
+    -------
+    CircuitLayer
+        A copy, which starts from the same weights.
     """
     control = _copy(layer)
-    control.circuit = Circuit(layer.qnode, layer.circuit.edits._replace(entanglers=False))
+    control.circuit = control.circuit.edited(entanglers=False)
     return control
 
 
@@ -43,7 +50,20 @@ class EntanglerReport(NamedTuple):
 
 
 def entangler_report(layer: CircuitLayer, inputs: Tensor) -> EntanglerReport:
-    """What `without_entanglers` takes from this layer, given before or after. `inputs` is any sample."""
+    """What `without_entanglers` takes from this layer, given before or after.
+
+    Parameters
+    ----------
+    layer
+        The circuit, with or without its entanglers.
+    inputs
+        Any sample of its inputs, (..., features).
+
+    Returns
+    -------
+    EntanglerReport
+        `gates_removed`, and `inputs_cut_off`: the features that reach a readout only through those gates.
+    """
     rows, weights = layer.arguments(inputs)
     whole, stripped = layer.circuit.edited(entanglers=True), layer.circuit.edited(entanglers=False)
     removed = len(split_entanglers(whole.sample_tape(rows, weights).operations)[1])
@@ -66,12 +86,36 @@ def entangler_report(layer: CircuitLayer, inputs: Tensor) -> EntanglerReport:
 
 
 def frozen(layer: CircuitLayer) -> CircuitLayer:
-    """Keep the angles as they are. Gradients still pass through to the inputs."""
+    """Keep the angles as they are. Gradients still pass through to the inputs.
+
+    Parameters
+    ----------
+    layer
+        The circuit.
+
+    Returns
+    -------
+    CircuitLayer
+        A copy whose weights do not train.
+    """
     return _copy(layer).requires_grad_(False)
 
 
 def redrawn(layer: CircuitLayer, seed: int) -> CircuitLayer:
-    """Draw new angles by the layer's `init_method`; uniformly on [0, 2π] where that was a fixed tensor."""
+    """Draw new angles by the layer's `init_method`; uniformly on [0, 2π] where that was a fixed tensor.
+
+    Parameters
+    ----------
+    layer
+        The circuit.
+    seed
+        Fixes the draw. torch's global generator is left where it was.
+
+    Returns
+    -------
+    CircuitLayer
+        A copy with the new angles.
+    """
     control = _copy(layer)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(seed)
@@ -84,26 +128,63 @@ def redrawn(layer: CircuitLayer, seed: int) -> CircuitLayer:
 def classical_replacement(layer: CircuitLayer, inputs: Tensor) -> nn.Module:
     """A bounded nonlinear layer with the same inputs and outputs and a similar number of weights.
 
-    Its initial weights come from torch's global generator, like those of any torch layer.
+    It works at the scale of the circuit's gates and readouts, so a fixed shift or scale has the same effect
+    on it inside the QNode as outside.
+
+    Parameters
+    ----------
+    layer
+        The circuit.
+    inputs
+        A sample of its training inputs, (..., features), on which the replacement is centred.
+
+    Returns
+    -------
+    torch.nn.Module
+        Its initial weights come from torch's global generator, like those of any torch layer.
     """
-    rows, _ = layer.arguments(inputs)
-    with torch.no_grad():
-        _, layout = _copy(layer).columns(rows[:2])
-    size = sum(math.prod(shape) for shape in layer.weight_shapes.values())
-    return ClassicalLayer(rows.shape[1], layout, size).to(rows).train(layer.training)
+    return similar_size_layer(layer_boundary(_copy(layer), inputs)).train(layer.training)
 
 
 def held_at_mean(layer: CircuitLayer, inputs: Tensor) -> nn.Module:
-    """Give every sample the layer's mean output over `inputs`, which should be its training inputs."""
+    """Give every sample the layer's mean output over `inputs`.
+
+    Parameters
+    ----------
+    layer
+        The circuit.
+    inputs
+        Its training inputs, (..., features).
+
+    Returns
+    -------
+    torch.nn.Module
+        A constant, with the circuit's shapes in and out.
+    """
     with torch.no_grad():
-        columns, layout = _copy(layer).columns(inputs)
+        columns, output = _copy(layer).columns(inputs)
     if not len(columns):
         raise ValueError("There are no inputs to take the mean over.")
-    return ConstantLayer(columns.mean(dim=0), layout).train(layer.training)
+    return ConstantLayer(columns.mean(dim=0), inputs.shape[-1:] or (1,), output).train(layer.training)
 
 
 def with_shots(layer: CircuitLayer, shots: int, seed: int) -> CircuitLayer:
-    """Estimate the outputs from `shots` runs in each measurement basis. Each call draws new shots."""
+    """Estimate the outputs from `shots` runs in each measurement basis. Each call draws new shots.
+
+    Parameters
+    ----------
+    layer
+        The circuit.
+    shots
+        The number of runs.
+    seed
+        Fixes the sequence of draws.
+
+    Returns
+    -------
+    CircuitLayer
+        A copy for evaluation: its outputs have no gradient.
+    """
     if not isinstance(shots, numbers.Integral) or shots < 1:
         raise ValueError(f"shots must be a whole number of at least 1, not {shots!r}.")
     control = _copy(layer)
@@ -115,9 +196,19 @@ def with_shots(layer: CircuitLayer, shots: int, seed: int) -> CircuitLayer:
 def with_noise(layer: CircuitLayer, *, depolarising: float = 0.0, readout: float = 0.0) -> CircuitLayer:
     """Add noise, exactly rather than by sampling.
 
-    Args:
-        depolarising: after every gate, each of its wires suffers X, Y or Z with this probability in all.
-        readout: each measured bit is flipped with this probability.
+    Parameters
+    ----------
+    layer
+        The circuit.
+    depolarising
+        After every gate, each of its wires suffers X, Y or Z with this probability in all.
+    readout
+        Each measured bit is flipped with this probability.
+
+    Returns
+    -------
+    CircuitLayer
+        A noisy copy.
     """
     for name, probability in (("depolarising", depolarising), ("readout", readout)):
         if not 0 <= probability <= 1:

@@ -1,65 +1,238 @@
-"""Applies a control to every circuit in a model."""
+"""Finds the circuits that a model holds, and swaps them for controls."""
 
 import copy
-from collections.abc import Callable
-from typing import Any
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
+import pennylane as qml
 import torch
 from torch import Tensor, nn
 
 from qfusion.circuits.controls import held_at_mean
 from qfusion.circuits.layer import CircuitLayer
+from qfusion.circuits.listening import Listener, listening
+
+Model = TypeVar("Model", bound=nn.Module)
+
+_ADVICE = "Make each circuit a TorchLayer or a CircuitLayer that the model holds, or use qfusion.audit."
+_TORCH_FIELDS = frozenset(vars(nn.Module())) - {"_modules"}
 
 
-def _circuits(model: nn.Module) -> dict[str, CircuitLayer]:
-    return {name: module for name, module in model.named_modules() if isinstance(module, CircuitLayer)}
+def find_circuits(model: nn.Module) -> dict[str, nn.Module]:
+    """Every `CircuitLayer` and `TorchLayer` that a model holds, in plain lists and dictionaries too.
 
+    Parameters
+    ----------
+    model
+        Any torch module.
 
-def _replace(model: nn.Module, transform: Callable[[str, CircuitLayer], nn.Module]) -> nn.Module:
-    model = copy.deepcopy(model)
-    replacements: dict[nn.Module, nn.Module] = {
-        layer: transform(name, layer) for name, layer in _circuits(model).items()
-    }
-    # A layer that sits in several places is replaced once, so its weights stay shared.
-    for name, module in list(model.named_modules(remove_duplicate=False)):
-        if name and module in replacements:
-            model.set_submodule(name, replacements[module])
-    return replacements.get(model, model)
+    Returns
+    -------
+    dict
+        The layers by name, such as ``"branches.0"``. One that sits in several places is listed once.
+    """
+    return {name: module for name, module in held_modules(model).items() if is_circuit_layer(module)}
 
 
 def replace_circuits(model: nn.Module, transform: Callable[[CircuitLayer], nn.Module]) -> nn.Module:
-    """A deep copy of the model, with `transform(layer)` in place of each `CircuitLayer`."""
-    return _replace(model, lambda _, layer: transform(layer))
+    """Apply a control to every circuit in a model.
+
+    Parameters
+    ----------
+    model
+        A torch module with at least one layer that `find_circuits` finds. It is left alone.
+    transform
+        A control, such as `frozen`. It gets each circuit once, as a `CircuitLayer`.
+
+    Returns
+    -------
+    torch.nn.Module
+        A deep copy, with ``transform(layer)`` in each circuit's place.
+    """
+    model = with_circuit_layers(copy_model(model))
+    return swap_modules(model, {layer: transform(layer) for layer in _required_circuits(model).values()})
 
 
 def circuit_inputs(model: nn.Module, x: Any) -> dict[str, Tensor]:
-    """What each circuit receives in `model(x)` in eval mode, as (samples, features), by module name.
+    """What each circuit receives in evaluation mode.
 
-    The rows of a circuit that is called several times are joined. One that is never called is left out.
+    Parameters
+    ----------
+    model
+        A torch module with at least one layer that `find_circuits` finds.
+    x
+        The argument of ``model(x)``.
+
+    Returns
+    -------
+    dict
+        (samples, features) by layer name. The rows of a circuit that is called several times are joined,
+        and one that is never called is left out.
     """
-    names = {layer: name for name, layer in _circuits(model).items()}
-    seen: dict[str, list[Tensor]] = {}
-
-    def keep(layer: Any, args: tuple[Tensor, ...], kwargs: dict[str, Tensor]) -> None:
-        rows, _ = layer.arguments(*args, **kwargs)
-        seen.setdefault(names[layer], []).append(rows.detach().clone())
-
-    modes = {module: module.training for module in model.modules()}
-    hooks = [layer.register_forward_pre_hook(keep, with_kwargs=True) for layer in names]
-    try:
-        with torch.no_grad():
-            model.eval()(x)
-    finally:
-        for hook in hooks:
-            hook.remove()
-        for module, training in modes.items():
-            module.training = training
-    return {name: torch.cat(parts) for name, parts in seen.items()}
+    model = with_circuit_layers(copy_model(model))
+    layers = _required_circuits(model)
+    listener = Listener(set(layers.values()), _ADVICE)
+    with torch.no_grad(), listening(listener), recording(layers) as calls:
+        model.eval()(x)
+    return {name: torch.cat([layers[name].arguments(one)[0] for one in each]) for name, each in calls.items()}
 
 
 def hold_circuits(model: nn.Module, x: Any) -> nn.Module:
-    """A copy of the model in which every circuit gives its mean output over the training data `x`."""
+    """Hold every circuit at its mean output, to see whether the model relies on it.
+
+    Parameters
+    ----------
+    model
+        A torch module with at least one layer that `find_circuits` finds. It is left alone.
+    x
+        The training data, as the argument of ``model(x)``.
+
+    Returns
+    -------
+    torch.nn.Module
+        A deep copy with a constant in each circuit's place.
+    """
     inputs = circuit_inputs(model, x)
-    if unused := sorted(_circuits(model).keys() - inputs.keys()):
+    model = with_circuit_layers(copy_model(model))
+    layers = _required_circuits(model)
+    if unused := sorted(layers.keys() - inputs.keys()):
         raise ValueError(f"The model never called {', '.join(unused)}, so there is no mean to hold it at.")
-    return _replace(model, lambda name, layer: held_at_mean(layer, inputs[name]))
+    return swap_modules(model, {layer: held_at_mean(layer, inputs[name]) for name, layer in layers.items()})
+
+
+def _required_circuits(model: nn.Module) -> dict[str, Any]:
+    if layers := find_circuits(model):
+        return layers
+    raise ValueError(f"Found no circuit layer in this {type(model).__name__}. {_ADVICE}")
+
+
+def is_circuit_layer(module: nn.Module) -> bool:
+    """A subclass that computes something of its own is an ordinary module, which calls a circuit."""
+    kind: Any = type(module)
+    if isinstance(module, qml.qnn.TorchLayer):
+        methods = ("forward", "_evaluate_qnode")
+        return all(getattr(kind, name) is getattr(qml.qnn.TorchLayer, name) for name in methods)
+    return isinstance(module, CircuitLayer) and kind.forward is CircuitLayer.forward
+
+
+def with_circuit_layers(model: nn.Module) -> nn.Module:
+    """The same model, changed in place to hold a `CircuitLayer` for each `TorchLayer`."""
+    layers = [layer for layer in find_circuits(model).values() if isinstance(layer, qml.qnn.TorchLayer)]
+    return swap_modules(model, {layer: CircuitLayer.from_torch_layer(layer) for layer in layers})
+
+
+@contextmanager
+def recording(modules: Mapping[str, nn.Module]) -> Iterator[dict[str, list[Tensor]]]:
+    """Collect the inputs of each call. Unlike a hook, this also sees a direct call of `forward`."""
+    calls: dict[str, list[Tensor]] = {}
+
+    def recorder(name: str, module: nn.Module) -> Callable[[Tensor], Tensor]:
+        def forward(inputs: Tensor) -> Tensor:
+            calls.setdefault(name, []).append(inputs.detach().clone())
+            return type(module).forward(module, inputs)
+
+        return forward
+
+    for name, module in modules.items():
+        vars(module)["forward"] = recorder(name, module)
+    try:
+        yield calls
+    finally:
+        for module in modules.values():
+            del vars(module)["forward"]
+
+
+def held_modules(model: nn.Module) -> dict[str, nn.Module]:
+    """Like `named_modules`, and then the modules that torch misses in plain containers."""
+    names = {module: name for name, module in model.named_modules()}
+    for name, value in _contents(model, "", set()):
+        if isinstance(value, nn.Module):
+            names.setdefault(value, name)
+    return {name: module for module, name in names.items()}
+
+
+def swap_modules(model: nn.Module, replacements: Mapping[Any, nn.Module]) -> nn.Module:
+    """Replace modules in place, wherever the model refers to them. The model itself may be one."""
+    seen: set[int] = set()
+
+    def swapped(value: Any) -> Any:
+        if isinstance(value, nn.Module) and value in replacements:
+            return replacements[value]
+        if type(value) is tuple:
+            return tuple(map(swapped, value))
+        if id(value) not in seen:
+            seen.add(id(value))
+            holder = vars(value) if isinstance(value, nn.Module) else value
+            for key, item in _entries(value):
+                if (new := swapped(item)) is not item:
+                    holder[key] = new
+        return value
+
+    return swapped(model) if replacements else model
+
+
+def copy_model(model: Model) -> Model:
+    """A deep copy that also works after a forward pass, and whose closures refer to the copy.
+
+    `deepcopy` alone fails on tensors left over from a pass, and shares a lambda that calls `self.head`.
+    """
+    memo: dict[int, Any] = {}
+    cells: list[tuple[types.CellType, Any]] = []
+    methods = []
+    for _, value in _contents(model, "", set()):
+        value = value.qnode if isinstance(value, CircuitLayer) else value
+        if id(value) in memo:
+            continue
+        if isinstance(value, Tensor) and not value.is_leaf:
+            memo[id(value)] = value.detach().clone()
+        elif isinstance(value, types.FunctionType):
+            memo[id(value)] = _with_new_cells(value, cells)
+        elif isinstance(value, qml.QNode):
+            memo[id(value)] = qnode = copy.copy(value)
+            qnode._tape = qnode._qfunc_output = None
+            qnode.func = _with_new_cells(value.func, cells)
+            if isinstance(value.func, types.MethodType):
+                methods.append(qnode)
+    duplicate = copy.deepcopy(model, memo)
+    for cell, old in cells:
+        cell.cell_contents = memo.get(id(old), old)
+    for qnode in methods:
+        owner = qnode.func.__self__
+        qnode.func = types.MethodType(qnode.func.__func__, memo.get(id(owner), owner))
+    return duplicate
+
+
+def _with_new_cells(function: Any, cells: list[tuple[types.CellType, Any]]) -> Any:
+    """The function, with a new cell for each module or weight that it closes over."""
+    closure = list(function.__closure__ or ()) if isinstance(function, types.FunctionType) else []
+    before = len(cells)
+    for place, cell in enumerate(closure):
+        with suppress(ValueError):  # an empty cell
+            if isinstance(cell.cell_contents, nn.Module | nn.Parameter):
+                closure[place] = types.CellType(cell.cell_contents)
+                cells.append((closure[place], cell.cell_contents))
+    if len(cells) == before:
+        return function
+    code, names = function.__code__, function.__globals__
+    new = types.FunctionType(code, names, function.__name__, function.__defaults__, tuple(closure))
+    new.__kwdefaults__ = function.__kwdefaults__
+    return new
+
+
+def _contents(value: Any, name: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
+    """Everything that is reached through attributes of modules and through plain containers."""
+    if id(value) not in seen:
+        seen.add(id(value))
+        yield name, value
+        for key, item in _entries(value):
+            yield from _contents(item, name if key == "_modules" else f"{name}.{key}".lstrip("."), seen)
+
+
+def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(value, nn.Module):
+        return [(key, item) for key, item in vars(value).items() if key not in _TORCH_FIELDS]
+    if isinstance(value, dict):
+        return list(value.items())
+    return list(enumerate(value)) if isinstance(value, list) or type(value) is tuple else []

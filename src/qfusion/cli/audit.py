@@ -68,6 +68,12 @@ def audit(
     qubits: Annotated[int, typer.Option(help="The width of the reference hybrid's circuit.")] = 4,
     epochs: Annotated[int, typer.Option(help="The most epochs of one fit.")] = 60,
     device: Annotated[str, typer.Option(help="Where torch computes.")] = "cpu",
+    jobs: Annotated[
+        int, typer.Option("--jobs", "-j", max=1024, help="Processes that fit at once; -1 for all cores.")
+    ] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Fit on the workers of this dask scheduler.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -96,8 +102,6 @@ def audit(
     if positive in sample.stored_classes:
         positive = sample.classes[sample.stored_classes.index(positive)]
 
-    import torch
-
     from qfusion.auditing import audit_reference
 
     options: dict[str, Any] = {
@@ -111,8 +115,6 @@ def audit(
         # The same command resumes, and one that would train differently gets a folder of its own.
         code = hashlib.sha256(repr((sample.checksum(), options)).encode()).hexdigest()[:6]
         out = Path(f"{data.resolve().stem}-audit-{code}")
-    if sample.columns:
-        torch.set_num_threads(1)  # a table's network is too small to gain from more
     options |= {"controls": control} if control else {}
     with redirect_stdout(sys.stderr):
         print(f"Model: qfusion's reference hybrid, not yours. Saving to {printable(out)}.")
@@ -121,6 +123,8 @@ def audit(
             seeds=chosen_seeds,
             positive=positive,
             margin=margin,
+            jobs=jobs,
+            scheduler=scheduler,
             out=out,
             progress=progress,
             **options,

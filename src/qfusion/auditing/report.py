@@ -1,0 +1,488 @@
+"""An audit in words, and as terminal text, HTML and LaTeX. Each format escapes users' names."""
+
+import base64
+import io
+import shutil
+import warnings
+from collections.abc import Callable
+from importlib import metadata
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+import matplotlib as mpl
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from qfusion.auditing.arms import ARMS, BASELINES, DECIDING, HYBRID, NO_CIRCUIT, PLANTED, STRESSES
+from qfusion.auditing.design import VALIDATION_PARTS, Design, leaks_unchecked
+from qfusion.auditing.inputs import Settings
+from qfusion.auditing.judging import RIVALS, PositiveControl
+from qfusion.auditing.probe import Probe
+from qfusion.data.splits import VALIDATION
+from qfusion.report.forest import draw_forest
+from qfusion.report.style import COLOURS
+from qfusion.stats import METRICS, NO_VERDICT, Comparison, detectable_gain, format_number, guess_spread
+from qfusion.text import printable
+
+if TYPE_CHECKING:
+    from qfusion.auditing.result import Audit
+
+_ADDS_NOTHING = "The circuit adds nothing that matters to this model."
+_TITLES = {HYBRID: "Hybrid", PLANTED: "Planted branch", **ARMS, **BASELINES, **STRESSES}
+_MEANINGS = {
+    HYBRID: "the model as it was given",
+    "classical_replacement": "a bounded nonlinear layer of similar size in each circuit's place",
+    "no_entanglers": "the circuit without the ansatz's entangling gates",
+    "frozen": "the circuit with its angles left at their initial values",
+    "sine_cosine": "one bounded layer on the sines and cosines of the circuit's inputs",
+    "constant": "a constant in the circuit's place, since the data has another path to the output",
+    "linear": "a linear map in the circuit's place (at first the identity, if the widths match), since the "
+    "circuit is the only path to the output",
+    "squashed": "a linear map squashed into the circuit's range, since the circuit is the only path to the "
+    "output and the model relies on that range",
+}
+
+
+class Row(NamedTuple):
+    name: str
+    title: str
+    score: str
+    auc: str
+    gain: str
+    interval: str
+    p: str
+    verdict: str
+
+
+def title(name: str) -> str:
+    return _TITLES.get(name, printable(name))
+
+
+def meaning(name: str, probe: Probe) -> str:
+    return _MEANINGS.get(probe.filling if name == NO_CIRCUIT else name, "" if name in BASELINES else "yours")
+
+
+def score(value: float, like: Comparison) -> str:
+    return f"{value:.1%}" if like.in_percent else f"{value:.3f}"
+
+
+def auc(audit: "Audit", name: str) -> str:
+    value = audit.arms[name].auc
+    return "" if np.isnan(value) else f"{value:.3f}"
+
+
+def own_scores(audit: "Audit") -> str:
+    first = audit.comparisons[DECIDING[0]]
+    also = (
+        ""
+        if audit.settings.metric == "auc" or not auc(audit, HYBRID)
+        else f" and its AUC {auc(audit, HYBRID)}"
+    )
+    return f"The hybrid's {first.metric} is {score(first.score_a, first)}{also}."
+
+
+def rows(audit: "Audit", *, stresses: bool = False) -> list[Row]:
+    """The hybrid against each trained arm, or against itself under each stress."""
+    return [
+        Row(
+            name,
+            title(name),
+            score(result.score_b, result),
+            auc(audit, name),
+            _signed(result.difference, result),
+            _interval(result),
+            "< 0.001" if result.p_value < 0.001 else f"{result.p_value:.3f}",
+            "confounded" if name == "no_entanglers" and audit.probe.confounded else result.verdict,
+        )
+        for name, result in audit.comparisons.items()
+        if (name in STRESSES) == stresses and name != PLANTED
+    ]
+
+
+def plan(design: Design, settings: Settings, probe: Probe, rehearsal: Comparison) -> list[str]:
+    """What is printed before any training."""
+    lines = [f"Data: {design.sample.describe()}."]
+    for circuit in probe.circuits:
+        if circuit.qubits is None:
+            lines.append(f"Circuit {circuit.name}: {circuit.angles} weights, run by its own library.")
+            continue
+        path = f"PennyLane, because {circuit.slow_because}" if circuit.slow_because else "the fast path"
+        lines.append(f"Circuit {circuit.name}: {circuit.qubits} qubits, {circuit.angles} angles, on {path}.")
+    lines.append(f"Output: read as {probe.reading}.")
+    lines.append(f"Plan: {_scheme(design, settings)}, scored by {rehearsal.metric}.")
+    if rehearsal.reason:
+        return [*lines, f"There will be no verdict: {rehearsal.reason}."]
+    positive = (
+        design.sample.classes.index(settings.positive) if settings.positive in design.sample.classes else None
+    )
+    if gain := _guessed_gain(design, settings.metric, positive, len(settings.seeds)):
+        unit = rehearsal.metric if rehearsal.in_percent else "accuracy"
+        lines.append(
+            f"This much data can detect a gain of about {100 * gain:.1f} points of {unit}, if the models "
+            "disagree on one case in ten."
+        )
+    return lines
+
+
+def _guessed_gain(design: Design, metric: str, positive: int | None, seeds: int) -> float | None:
+    """The gain found four times in five, if the two models disagree on a typical share of cases."""
+    labels, units = design.sample.y[design.tested], design.units[design.tested]
+    strata = {
+        "all": [labels >= 0],
+        "each": [labels == label for label in np.unique(labels)],
+        "positive": [labels == positive],
+        "negative": [labels != positive],
+    }[METRICS[metric].reads]
+    # A mean over classes is as uncertain as this many cases. A group counts once, to be safe.
+    cases = int(len(strata) ** 2 / sum(1 / len(np.unique(units[stratum])) for stratum in strata))
+    if seeds < 2 or cases < 2:
+        return None
+    return min(detectable_gain(guess_spread(design=design.name), seeds=seeds, cases=cases), 1.0)
+
+
+def headline(audit: "Audit") -> str:
+    """The verdict in words and then, unless the circuit helps, whether one could have."""
+    if audit.planted is None or audit.verdict in ("better", NO_VERDICT):
+        return _verdict_in_words(audit)
+    return f"{_verdict_in_words(audit)} {positive_control(audit.planted)}"
+
+
+def _verdict_in_words(audit: "Audit") -> str:
+    results = {words: audit.comparisons[name] for name, words in RIVALS.items()}
+    words, result = next((w, r) for w, r in results.items() if r.verdict == audit.verdict)
+    if audit.verdict == NO_VERDICT:
+        return f"There is no verdict, because {result.reason}."
+    if audit.verdict == "better":
+        least = min(results.values(), key=lambda r: r.difference)
+        return (
+            "The circuit helps. The hybrid beats both its classical replacement and the model with no "
+            f"circuit; the smaller gain is {_amount(least.difference, least)} of {least.metric}. This is no "
+            "claim of a quantum advantage: other classical models may do as well."
+        )
+    if audit.verdict == "worse":
+        loss = _amount(-result.difference, result)
+        return f"The circuit hurts. The hybrid trails {words} by {loss} of {result.metric}."
+    if audit.verdict == "equivalent":
+        beaten = "".join(f", though it beats {w}" for w, r in results.items() if r.verdict == "better")
+        opening = "The circuit adds nothing that a classical layer can't." if beaten else _ADDS_NOTHING
+        return (
+            f"{opening} The hybrid is within {_amount(result.margin, result)} of {result.metric} of "
+            f"{words}{beaten}."
+        )
+    closest, tightest = min(results.items(), key=lambda pair: pair[1].high)
+    bound = f"Any gain over {closest} is below {_amount(tightest.high, tightest, up=True)} of {result.metric}"
+    if tightest.verdict == "equivalent":
+        unit = " points" if result.in_percent else ""
+        return (
+            f"This data does not show that the circuit helps. {bound}, but against {words} the interval runs "
+            f"from {_interval(result)}{unit}."
+        )
+    return f"This data does not show that the circuit helps, and can't rule it out. {bound}."
+
+
+def positive_control(planted: PositiveControl) -> str:
+    """Could a circuit have helped?"""
+    gain, possible = planted.gain, planted.possible
+    if planted.finding == NO_VERDICT:
+        return f"The planted branch has no verdict, because {gain.reason}."
+    unit = " points" if gain.in_percent else ""
+    measured = (
+        f"a branch that tells the label of {planted.share:.0%} of the cases gains "
+        f"{_signed(gain.difference, gain)}{unit} ({_interval(gain)}) over no circuit"
+    )
+    if planted.finding == "hears":
+        shown = "" if gain.verdict == "better" else "the circuit itself beats no circuit, and "
+        return f"The model can use a branch in the circuit's place: {shown}{measured}."
+    measured += f", where {_signed(possible.difference, possible)} was possible"
+    if planted.finding == "deaf":
+        return (
+            "A null result here says nothing about circuits, because the model makes little or no use of "
+            "any branch in "
+            f"that place, at the spread of the circuit's readouts (SD {planted.spread:.2g}): {measured}."
+        )
+    return f"There are too few cases, or too few errors, to tell whether any branch could help: {measured}."
+
+
+def notes(audit: "Audit") -> list[str]:
+    """Everything that qualifies the table."""
+    found = [*_on_logistic(audit), *audit.design.sample.notes, *audit.probe.notes]
+    for name, arm in audit.arms.items():
+        if arm.not_learnt and name != PLANTED:
+            found.append(f"{title(name)} did not learn: {arm.not_learnt}.")
+        elif arm.failed_fits and name not in (PLANTED, *STRESSES):
+            first = next(fit.failure for fit in arm.fits if fit.failure)
+            found.append(f"{title(name)} did not learn in {arm.failed_fits} of its fits: {first}.")
+    if len(audit.settings.seeds) > 1 and not audit.arms[HYBRID].not_learnt:
+        for name, result in audit.comparisons.items():
+            if result.verdict == NO_VERDICT and name != PLANTED and not audit.arms[name].not_learnt:
+                found.append(f"{title(name)} has no verdict, because {result.reason}.")
+    for circuit in audit.probe.circuits:
+        if circuit.idle_angles:
+            found.append(
+                f"{circuit.idle_angles} of the {circuit.angles} angles in {circuit.name} get no gradient."
+            )
+    if short := [title(name) for name in (HYBRID, *DECIDING) if audit.arms[name].cut_short]:
+        found.append(
+            f"Still improving at the last epoch, so more epochs may change the result: {', '.join(short)}."
+        )
+    counts = zip(audit.design.sample.classes, np.bincount(audit.design.sample.y), strict=True)
+    if rare := [f"{name} ({count})" for name, count in counts if count < 10]:
+        found.append(f"Rare classes, whose scores are very uncertain: {', '.join(rare[:10])}.")
+    found += [f"Not run: {title(name)}; {reason}." for name, reason in audit.skipped.items()]
+    cautions = dict.fromkeys(note for name in DECIDING for note in audit.comparisons[name].notes)
+    return found + [f"{note[0].upper()}{note[1:]}." for note in cautions]
+
+
+def outlook(audit: "Audit") -> list[tuple[int, int, str]]:
+    """Seeds, test cases, and the gain that they would detect against both deciding controls."""
+    results = [audit.comparisons[name] for name in DECIDING]
+    spreads = [result.spread for result in results if result.spread and result.verdict != NO_VERDICT]
+    if len(spreads) < len(results):
+        return []
+    seeds, cases = len(audit.settings.seeds), len(audit.design.tested)
+    sizes = [(seeds, cases), (4 * seeds, cases), (seeds, 4 * cases), (4 * seeds, 4 * cases)]
+    return [
+        (s, n, _amount(max(detectable_gain(spread, seeds=s, cases=n) for spread in spreads), results[0]))
+        for s, n in sizes
+    ]
+
+
+def methods(audit: "Audit") -> str:
+    settings, design, first = audit.settings, audit.design, audit.comparisons[DECIDING[0]]
+    controls = "; ".join(f"{title(n).lower()} ({meaning(n, audit.probe)})" for n in audit.arms if n in ARMS)
+    is_given = design.sample.parts is not None and VALIDATION in design.sample.parts
+    validation = (
+        "the given validation set" if is_given else f"one in {VALIDATION_PARTS} of the training cases"
+    )
+    loss = "class-weighted cross-entropy" if settings.balanced else "cross-entropy"
+    training = (
+        "Training used our own function, which saw no test case."
+        if settings.train
+        else f"Training used AdamW on {loss}, in batches of {settings.batch_size}, for up to "
+        f"{settings.epochs} epochs, stopping after {settings.patience} with no fall in validation loss."
+    )
+    groups = "" if first.groups is None else f" in {first.groups:,} groups"
+    rates = ", ".join(f"{rate:g}" for rate in settings.learning_rates)
+    sentences = [
+        f"We compared the hybrid model with matched controls, using {_scheme(design, settings)}, on "
+        f"{len(design.tested):,} held-out cases{groups}.",
+        f"We used qfusion {metadata.version('qfusion')}.",
+        audit.reference and f"The hybrid was qfusion's reference model. {audit.reference}",
+        f"The controls were: {controls}.",
+        "Each stand-in worked at the scale of the circuit's gates and readouts.",
+        audit.planted
+        and f"As a positive control, a branch in the circuit's place told the label of "
+        f"{audit.planted.share:.0%} of the cases, at the spread of the trained circuit's readouts.",
+        "All shared their splits, random seeds and the initial weights of common parts.",
+        settings.preprocess is not None and "Preprocessing was fitted on the training cases of each split.",
+        training,
+        f"Each network chose its learning rate from {rates} on {validation}.",
+        f"The 95% intervals for the gain in {first.metric} generalise over {first.generalises_over}, and the "
+        f"equivalence margin was {_amount(first.margin, first)}.",
+        "The verdict is the lower of those against the classical replacement and no circuit. The p-values "
+        "and verdicts of the other trained models are Holm-corrected as one family.",
+    ]
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _on_logistic(audit: "Audit") -> list[str]:
+    result = audit.comparisons.get("logistic")
+    if result is None or audit.arms["logistic"].not_learnt or result.verdict == "better":
+        return []
+    scores = f"{score(result.score_b, result)} against {score(result.score_a, result)}"
+    if result.verdict == "worse":
+        return [f"Logistic regression beats the hybrid: {scores}."]
+    if result.difference < -result.margin:
+        return [f"Logistic regression scores higher than the hybrid: {scores}."]
+    if result.difference <= result.margin:
+        return [f"Logistic regression scores about the same as the hybrid: {scores}."]
+    return [f"The hybrid is not shown to beat logistic regression, which scores {scores}."]
+
+
+def _scheme(design: Design, settings: Settings) -> str:
+    scheme = "a fixed test set" if design.name == "fixed" else f"{design.folds}-fold cross-validation"
+    return f"{scheme} with {len(settings.seeds)} {'seed' if len(settings.seeds) == 1 else 'seeds'}"
+
+
+def _signed(value: float, like: Comparison) -> str:
+    return (
+        format_number(100 * value, 1, signed=True)
+        if like.in_percent
+        else format_number(value, 3, signed=True)
+    )
+
+
+def _interval(result: Comparison) -> str:
+    return f"{_signed(result.low, result)} to {_signed(result.high, result)}"
+
+
+def _amount(value: float, like: Comparison, *, up: bool = False) -> str:
+    """With `up`, a bound is rounded so that it stays true."""
+    value = np.ceil(value * 1000) / 1000 if up else value
+    return f"{format_number(100 * value, 1)} points" if like.in_percent else format_number(value, 3)
+
+
+OURS = "The model is qfusion's reference hybrid, not yours. Another hybrid could do better or worse."
+
+_COLOUR_KEY = {"twin": "decides the verdict", "control": "explains it", "baseline": "a plain baseline"}
+_LATEX = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{mark: f"{{{mark}}}" for mark in "[]*"},  # after \\, these would be read as its options
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "−": "$-$",
+    }
+)
+_FIGURE_STYLE: Any = {
+    "font.size": 11,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "qfusion",
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+_PAGES = jinja2.Environment(
+    loader=jinja2.PackageLoader("qfusion.auditing"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def as_text(audit: "Audit") -> str:
+    text, first = io.StringIO(), audit.comparisons[DECIDING[0]]
+    width = min(max(shutil.get_terminal_size().columns, 80), 100)
+    console = Console(
+        file=text, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
+    )
+    console.print(f"Verdict: {audit.verdict}\n{audit.headline}")
+    if audit.reference:
+        console.print(OURS)
+    console.print(f"\n{own_scores(audit)} Against:")
+    table = Table("", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in ("Score", "AUC", "Gain", "95% interval"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Verdict", no_wrap=True)
+    for row in [*rows(audit), *rows(audit, stresses=True)]:
+        name = f"{row.title} *" if row.name in DECIDING else row.title
+        table.add_row(name, row.score, row.auc, row.gain, row.interval, row.verdict)
+    console.print(table)
+    unit = " Gains are in points." if first.in_percent else ""
+    console.print(f"* decides the verdict. Other models' verdicts are Holm-corrected.{unit}\n")
+    bullets = Table.grid(padding=(0, 1))
+    for note in [*notes(audit), *audit.leaks]:
+        bullets.add_row("-", note)
+    console.print(bullets)
+    return "\n".join(line.rstrip() for line in text.getvalue().rstrip().splitlines())
+
+
+def as_html(audit: "Audit", page: str) -> str:
+    return _PAGES.get_template(f"{page}.html").render(
+        audit=audit,
+        sample=audit.design.sample,
+        first=audit.comparisons[DECIDING[0]],
+        deciding=DECIDING,
+        title=title,
+        meaning=meaning,
+        rows=rows,
+        notes=notes,
+        own_scores=own_scores,
+        outlook=outlook,
+        methods=methods,
+        positive_control=positive_control,
+        ours=OURS,
+        forest=_as_image(_draw_forest, audit),
+        curves=_as_image(_draw_curves, audit) if page == "report" and _has_curves(audit) else None,
+        unchecked=leaks_unchecked(audit.design),
+    )
+
+
+def as_latex(audit: "Audit") -> str:
+    first = audit.comparisons[DECIDING[0]]
+    gain = "Gain (points)" if first.in_percent else "Gain"
+    hybrid = [
+        title(HYBRID),
+        score(first.score_a, first),
+        auc(audit, HYBRID),
+        *[""] * 4,
+    ]
+    heading, *body = (
+        " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+        for cells in [
+            [
+                "Model",
+                first.metric[0].upper() + first.metric[1:],
+                "AUC",
+                gain,
+                "95% interval",
+                "p",
+                "Verdict",
+            ],
+            hybrid,
+            *(row[1:] for row in rows(audit)),
+        ]
+    )
+    top = [r"% needs \usepackage{booktabs}", r"\begin{tabular}{lrrrrrl}", r"\toprule", heading, r"\midrule"]
+    return "\n".join([*top, *body, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _as_image(draw: Callable[[Figure, "Audit"], None], audit: "Audit") -> str:
+    """An SVG image as a data address."""
+    image = io.BytesIO()
+    with mpl.rc_context(_FIGURE_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
+        figure = Figure(layout="constrained", facecolor="white")
+        draw(figure, audit)
+        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _draw_forest(figure: Figure, audit: "Audit") -> None:
+    results: dict[str, Comparison] = {}
+    kinds = {}
+    for row in rows(audit):
+        label = row.title[:30]
+        if label in results:  # shortened names must still differ
+            label = f"{row.title[:26]} ({len(results)})"
+        results[label] = audit.comparisons[row.name]
+        kinds[label] = "twin" if row.name in DECIDING else "control" if row.name in ARMS else "baseline"
+    draw_forest(figure, results, {label: COLOURS[kind] for label, kind in kinds.items()})
+    shown = [kind for kind in _COLOUR_KEY if kind in kinds.values()]
+    marks = [Line2D([], [], color=COLOURS[kind], marker="o", label=_COLOUR_KEY[kind]) for kind in shown]
+    figure.legend(handles=marks, loc="outside lower center", ncols=len(marks))
+    figure.set_figheight(figure.get_figheight() + 0.35)
+
+
+def _has_curves(audit: "Audit") -> bool:
+    return any(fit.losses for name in (HYBRID, *DECIDING) for fit in audit.arms[name].fits)
+
+
+def _draw_curves(figure: Figure, audit: "Audit") -> None:
+    figure.set_size_inches(6.8, 2.9)
+    axes = figure.subplots(1, 3, sharex=True, sharey=True)
+    colours = {"training": "0.65", "validation": COLOURS["hybrid"]}
+    for axis, name in zip(axes, (HYBRID, *DECIDING), strict=True):
+        for column, colour in enumerate(colours.values()):
+            curves = [
+                [(n, pair[column]) for n, pair in enumerate(f.losses, 1)] for f in audit.arms[name].fits
+            ]
+            axis.add_collection(LineCollection([c for c in curves if c], colors=colour, linewidths=0.7))
+        axis.set_title(title(name), size="medium")
+        axis.set_xlabel("epoch")
+        axis.locator_params(nbins=4)
+        axis.locator_params(axis="x", integer=True)
+    axes[0].autoscale()
+    axes[0].set(ylabel="cross-entropy", ylim=(0, None))
+    marks = [Line2D([], [], color=colour, label=part) for part, colour in colours.items()]
+    figure.legend(handles=marks, loc="outside upper center", ncols=2)
