@@ -34,7 +34,7 @@ def record(parameters, seconds):
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
-        ("tyo", "The study has: toy"),
+        ("tyo", "The study has: lesson, toy"),
         ("toy -p modle twin", "It has: seed, model, augment, rate, note"),
         ("toy -p rate fast", "must be a finite number"),
         ("toy -p rate nan", "must be a finite number"),

@@ -1,8 +1,19 @@
+import os
+import shutil
+
 import pytest
 from papermill.iorw import load_notebook_node, local_file_io_cwd, write_ipynb
 
+from qfusion.runs import Record
+
 # The hook silences this, but pytest resets the filters.
 pytestmark = pytest.mark.filterwarnings("ignore:The specified file")
+
+
+@pytest.fixture(autouse=True)
+def forget_the_file_read():
+    yield
+    os.environ.pop("JPY_SESSION_NAME", None)
 
 
 @pytest.mark.parametrize(
@@ -26,6 +37,23 @@ def test_ipynb_files_are_handled_as_before(study):
         notebook = load_notebook_node("notebooks/toy.py")
         write_ipynb(notebook, "notebooks/copy.ipynb")
         assert load_notebook_node("notebooks/copy.ipynb") == notebook
+
+
+def test_a_copy_cannot_write_the_originals_records(study, processes):
+    shutil.copy(study / "notebooks/toy.py", study / "notebooks/copy.py")
+    for command in (["papermill", "notebooks/copy.py", "out.ipynb"], ["notebooks.copy"]):
+        code, output = processes.run(*command)
+        assert code != 0 and "Change that to Run('copy')" in output
+    assert not (study / "results").exists()
+
+
+def test_bare_papermill_and_plain_python_record_the_same_run(study, processes):
+    assert processes.run("papermill", "notebooks/toy.py", "out.ipynb", "-p", "rate", "2")[0] == 0
+    notebook = study / "notebooks/toy.py"
+    notebook.write_text(notebook.read_text().replace("rate: float = 0.5", "rate = 2"))
+    assert processes.run("notebooks.toy")[0] == 0
+    [path] = (study / "results/toy").iterdir()
+    assert Record.read(path).parameters["rate"] == 2
 
 
 def test_a_mistyped_parameter_fails_bare_papermill(study, processes):

@@ -61,5 +61,5 @@ def test_a_newer_format_is_an_error_so_that_no_sweep_overwrites_it(write_record)
 def test_a_folder_with_no_records_and_a_wrong_name_are_named(study):
     with pytest.raises(FileNotFoundError, match=r"no records of toy in .*elsewhere"):
         load_results("toy", "elsewhere")
-    with pytest.raises(ValueError, match="Choose from: toy"):
+    with pytest.raises(ValueError, match="Choose from: lesson, toy"):
         load_results("tyo")

@@ -14,7 +14,7 @@ from traitlets.config import Config
 
 from qfusion.runs import Record, load_results, provenance
 
-PARAMETERS = 'seed: int = 0\nmodel: str = "hybrid"\naugment: bool = False\nrate: float = 0.5'
+PARAMETERS = 'seed: int = 0\nmodel: str = "hybrid"\naugment: bool = False\nrate: float = 0.5\nnote = ""'
 START = 'from qfusion.runs import Run\nrun = Run("toy", choices={"model": ["hybrid", "twin"]})'
 
 
@@ -58,7 +58,7 @@ run.save()""",
     assert path.startswith("results/toy/hybrid-seed0-")
     record = Record.read(study / path)
     evaluation = record.evaluation("hybrid", condition="100 shots", fold=2)
-    assert record.parameters == {"seed": 0, "model": "hybrid", "augment": False, "rate": 0.5}
+    assert record.parameters == {"seed": 0, "model": "hybrid", "augment": False, "rate": 0.5, "note": ""}
     assert (evaluation.scores, evaluation.details) == ({"accuracy": 0.5}, {"epoch": 7})
     assert evaluation.cases.tolist() == ["é", "b"]
     assert evaluation.predictions.tolist() == [1, 0]
@@ -128,18 +128,33 @@ def test_a_bad_evaluation_is_refused_and_the_earlier_one_kept(cells, arguments, 
     assert load_results("toy", "results")["accuracy"].tolist() == [1]
 
 
-@pytest.mark.parametrize("edits", [["seed = 1"], ["seed = 1", "trained = seed", "seed = 0"]])
-def test_an_edited_parameter_cannot_mislabel_a_record(cells, edits):
+def test_an_edited_parameter_cannot_mislabel_a_record(cells):
     with pytest.raises(ValueError, match="seed changed after Run"):
-        cells(PARAMETERS, START, *edits, "run.save()")
+        cells(PARAMETERS, START, "seed = 1", "run.save()")
+    with pytest.raises(ValueError, match="No record was written"):
+        cells(
+            PARAMETERS, START, "seed = 1", "net = seed", "seed = 0", "run.add_array('a', net)", "run.save()"
+        )
     assert "seed1" in cells(PARAMETERS.replace("int = 0", "int = 1"), START, "run.save()")
+
+
+def test_an_empty_run_replaces_no_finished_record(cells):
+    cells(PARAMETERS, START, "run.add_evaluation('hybrid', scores={'accuracy': 1})", "run.save()")
+    with pytest.raises(ValueError, match="has no evaluation"):
+        cells(PARAMETERS, START, "run.save()")
+
+
+def test_only_a_sweep_writes_the_books_records(cells, study):
+    os.environ["QFUSION_RESULTS"] = str(study / "book/results")
+    with pytest.raises(ValueError, match="Only `qfusion run`"):
+        cells(PARAMETERS, START)
 
 
 def test_only_the_parameters_cell_as_last_run_declares_parameters(cells):
     parameters = cells(
         PARAMETERS + "\nold: int = 1", START, "best: float = 0.0", PARAMETERS, START, "run.parameters"
     )
-    assert list(parameters) == ["seed", "model", "augment", "rate"]
+    assert list(parameters) == ["seed", "model", "augment", "rate", "note"]
 
 
 def test_a_copied_notebook_cannot_write_the_originals_records(cells):

@@ -14,6 +14,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
+from qfusion.runs.namespace import SWEEP_VARIABLE
 from qfusion.runs.notebook import Notebook, to_ipynb
 from qfusion.runs.parameters import Parameters
 from qfusion.runs.run import THREAD_VARIABLES
@@ -45,7 +46,7 @@ def execute(
         **(variables or {}),
         **dict.fromkeys(THREAD_VARIABLES, "1"),
         "QFUSION_RESULTS": str(folder),
-        "QFUSION_NOTEBOOK": notebook.name,
+        SWEEP_VARIABLE: notebook.name,
         "PYDEVD_DISABLE_FILE_VALIDATION": "1",
     }
     output.parent.mkdir(parents=True, exist_ok=True)

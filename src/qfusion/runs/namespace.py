@@ -1,91 +1,126 @@
-"""Reading the parameters of the notebook that is running, from its variables."""
+"""Reading the notebook that is running: its variables, its parameters and its file."""
 
 import ast
 import contextlib
-import inspect
+import os
+import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-from qfusion.runs.parameters import TYPES, Parameters, Value, check_names, check_value
+from qfusion.runs.parameters import Parameters, Value, check_names, check_value, declared_types
+
+# Set by a sweep, which reads the notebook once and runs it from top to bottom in a new kernel.
+SWEEP_VARIABLE = "QFUSION_NOTEBOOK"
 
 
-def read_parameters(notebook: str, choices: Mapping[str, Collection[Value]]) -> Parameters:
-    """Check the notebook's parameters, and write them back as their declared types."""
-    variables = vars(sys.modules["__main__"])
-    declared = _declared_types(notebook)
-    check_names([*_injected_names(), *choices], declared, notebook)
-    parameters = {name: check_value(name, variables.get(name), kind) for name, kind in declared.items()}
+def variables() -> dict[str, Any]:
+    return vars(sys.modules["__main__"])
+
+
+def read_parameters(
+    notebook: str, choices: Mapping[str, Collection[Value]], defaults: Parameters
+) -> Parameters:
+    """Check the notebook's parameters, and write them back as their declared types.
+
+    They are the names that its parameters cell assigns. `defaults` are the plan's, and give the type of one
+    whose annotation was dropped.
+    """
+    declared, injected = _find_parameters_cell(notebook)
+    values = variables()
+    parameters = {}
+    for name, kind in (declared | {name: None for name in defaults if name not in declared}).items():
+        if name not in values:
+            raise ValueError(f"The parameters cell of {notebook} must set {name!r}.")
+        kind = kind or type(defaults.get(name, values[name]))
+        if not issubclass(kind, Value):
+            raise ValueError(f"Parameter {name!r} must be a whole number, a float, a bool or text.")
+        parameters[name] = check_value(name, values[name], kind)
+    check_names([*injected, *choices], parameters, notebook)
+    check_value("seed", parameters["seed"], int)
     for name, allowed in choices.items():
         if parameters[name] not in list(allowed):
             raise ValueError(
                 f"Parameter {name!r} cannot be {parameters[name]!r}. "
                 f"Choose from: {', '.join(map(str, allowed))}."
             )
-    variables.update(parameters)
+    values.update(parameters)
     return parameters
 
 
-class EditWatcher:
-    """Notices parameters that are edited in JupyterLab, even if they are put back after a cell used them."""
-
-    def __init__(self, parameters: Parameters) -> None:
-        self._parameters = dict(parameters)
-        self._edited_before_cell: set[str] = set()
-        self._used_while_edited: set[str] = set()
-        if get_ipython := vars(sys.modules["__main__"]).get("get_ipython"):
-            get_ipython().events.register("post_run_cell", self._after_cell)
-
-    def edited(self) -> list[str]:
-        return sorted(self._edited_now() | self._used_while_edited)
-
-    def _after_cell(self, _result: object) -> None:
-        edited = self._edited_now()
-        self._used_while_edited |= edited & self._edited_before_cell
-        self._edited_before_cell = edited
-
-    def _edited_now(self) -> set[str]:
-        variables = vars(sys.modules["__main__"])
-        edited = set(self._parameters)
-        for name, value in self._parameters.items():
-            with contextlib.suppress(ValueError):
-                if check_value(name, variables.get(name), type(value)) == value:
-                    edited.remove(name)
-        return edited
+def edited_parameters(parameters: Parameters) -> list[str]:
+    """The parameters whose variables now hold other values."""
+    edited = list(parameters)
+    for name, value in parameters.items():
+        with contextlib.suppress(ValueError):
+            if check_value(name, variables().get(name), type(value)) == value:
+                edited.remove(name)
+    return edited
 
 
-def _declared_types(notebook: str) -> dict[str, type]:
-    annotations = inspect.get_annotations(sys.modules["__main__"])
-    # A kernel remembers annotations from later cells and from deleted lines. Only those of the
-    # parameters cell count, as it was last run.
-    for _, statements in _cells_run():
-        names = [ast.unparse(each.target) for each in statements if isinstance(each, ast.AnnAssign)]
-        if "seed" in names:
-            annotations = {name: annotations[name] for name in names if name in annotations}
-            break
-    declared: dict[str, Any] = {name: TYPES.get(kind, kind) for name, kind in annotations.items()}
-    if declared.get("seed") is not int:
-        raise ValueError(f"Run the parameters cell of {notebook} first. It must declare `seed: int = 0`.")
-    for name, kind in declared.items():
-        if kind not in TYPES.values():
-            raise ValueError(f"Parameter {name!r} must be declared as one of: {', '.join(TYPES)}.")
-    return declared
+def declares_parameters(statements: list[ast.stmt]) -> bool:
+    """Whether a cell is a parameters cell. The one that papermill adds has no annotation."""
+    assignments = [each for each in statements if isinstance(each, ast.Assign | ast.AnnAssign)]
+    targets = [each.target if isinstance(each, ast.AnnAssign) else each.targets[0] for each in assignments]
+    return "seed" in map(ast.unparse, targets) and any(
+        isinstance(each, ast.AnnAssign) for each in assignments
+    )
 
 
-def _injected_names() -> list[str]:
-    """The names in the cell that papermill adds. papermill itself only warns of a mistyped one."""
+def running_file(notebook: str) -> Path | None:
+    """The file that is running, if Jupyter or Python says. A copy that kept `notebook`'s name is refused."""
+    if expected := os.environ.get(SWEEP_VARIABLE):
+        _check_name(notebook, Path(f"{expected}.py"))
+        return None
+    is_script = "_ih" not in variables()
+    file = Path(variables().get("__file__" if is_script else "__session__") or "")
+    if file.suffix not in (".py", ".ipynb", ".md"):
+        return None
+    if not file.is_file():
+        raise ValueError(f"{file.name} was renamed or moved. Restart the kernel, and run all cells.")
+    # A script from outside the study that is given a folder of its own has no one's records to overwrite.
+    is_apart = is_script and "QFUSION_RESULTS" in os.environ and not file.with_name("plan.yml").exists()
+    if not is_apart:
+        _check_name(notebook, file)
+    return file
+
+
+def _check_name(notebook: str, file: Path) -> None:
+    if file.stem != notebook:
+        raise ValueError(
+            f"{file.name} calls Run({notebook!r}), and so would write that notebook's records. "
+            f"Change that to Run({file.stem!r})."
+        )
+
+
+def _find_parameters_cell(notebook: str) -> tuple[dict[str, type | None], list[str]]:
+    """The names and types in the parameters cell as it was last run, and the names that papermill added.
+
+    They are read from the cell's text, since a kernel keeps the annotations of deleted lines or, from Python
+    3.14, none. papermill itself only warns of a mistyped name.
+    """
+    injected: list[str] = []
     for source, statements in _cells_run():
-        if any(isinstance(each, ast.AnnAssign) for each in statements):
-            break
+        if declares_parameters(statements):
+            for number, statement in enumerate(statements):
+                if re.search(r"\bRun\(", ast.unparse(statement)):  # The cell holds other code too.
+                    statements = [each for each in statements[:number] if isinstance(each, ast.AnnAssign)]
+                    break
+            return declared_types(statements), injected
         if source.startswith("# Parameters\n"):
-            names = [ast.unparse(each.targets[0]) for each in statements if isinstance(each, ast.Assign)]
-            return [name for name in names if not name.startswith("PAPERMILL_")]
-    return []
+            injected += [name for name in declared_types(statements) if not name.startswith("PAPERMILL_")]
+    raise ValueError(f"Run the parameters cell of {notebook} first. It must declare `seed: int = 0`.")
 
 
 def _cells_run() -> Iterator[tuple[str, list[ast.stmt]]]:
-    """The cells that this kernel has run, latest first; none in a plain script."""
-    for source in reversed(vars(sys.modules["__main__"]).get("_ih", [])):
+    """The cells that this kernel has run, latest first, or else a script's cells in order."""
+    if "_ih" in variables():
+        sources = variables()["_ih"][::-1]
+    else:
+        script = Path(variables().get("__file__", ""))
+        sources = re.split(r"(?m)^# %%.*", script.read_text(encoding="utf-8")) if script.is_file() else []
+    for source in sources:
         try:
             yield source, ast.parse(source).body
         except SyntaxError:

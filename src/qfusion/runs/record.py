@@ -26,7 +26,21 @@ class DamagedRecordError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """One model scored once. Each array has a row for each held-out case, or is None if not recorded."""
+    """One model scored once.
+
+    Attributes
+    ----------
+    model, condition : str
+        The arm, and how it was tested.
+    fold : int, str or None
+        The fold that was held out.
+    scores, details : dict of float
+        Its scores, and other numbers such as the epoch.
+    cases, labels, predictions, groups : array of shape (cases,), or None
+        Each held-out case's id, true class, predicted class and group. None where not recorded.
+    probabilities : array of shape (cases, classes), or None
+        The model's probability for each class.
+    """
 
     model: str
     condition: str
@@ -62,7 +76,25 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """All that one execution of a notebook leaves behind. Arrays are read from `path` when asked for."""
+    """All that one execution of a notebook leaves behind.
+
+    Attributes
+    ----------
+    path : Path
+        The file. Arrays are read from it when asked for.
+    notebook : str
+        The notebook's name.
+    parameters : dict
+        The value of every parameter. With `notebook`, they identify the run.
+    evaluations : list of Evaluation
+        The held-out results.
+    arrays : mapping of arrays
+        Small arrays for figures, by name.
+    fingerprints : dict
+        For each model, named series of numbers from its first training steps.
+    provenance : dict
+        The commit, library versions, processor, data checksums and seconds.
+    """
 
     path: Path
     notebook: str
@@ -75,6 +107,18 @@ class Record:
     def evaluation(
         self, model: str, *, condition: str = "clean", fold: int | str | None = None
     ) -> Evaluation:
+        """Find one evaluation.
+
+        Parameters
+        ----------
+        model, condition, fold
+            As they were given to `Run.add_evaluation`.
+
+        Returns
+        -------
+        Evaluation
+            Its scores, details and arrays. If there is none, a ValueError lists those that there are.
+        """
         by_key = {each.key: each for each in self.evaluations}
         key = (model, condition, fold)
         if key not in by_key:
@@ -92,6 +136,23 @@ class Record:
 
     @classmethod
     def read(cls, path: str | Path) -> "Record":
+        """Open a record.
+
+        Parameters
+        ----------
+        path : str or Path
+            Its `.npz` file.
+
+        Returns
+        -------
+        Record
+            With the parameters as stored, and none that the notebook has gained since.
+
+        Raises
+        ------
+        DamagedRecordError
+            If the file is not a whole record.
+        """
         path = Path(path)
         try:
             with zipfile.ZipFile(path) as archive:

@@ -60,9 +60,9 @@ def replay_in_kernel(exchange: str) -> None:
 def _replay_one(shell: Any, cells: list[tuple[str, list[str]]], parameters: Parameters) -> Replay:
     variables = shell.user_ns
     before = set(variables)
-    variables["__annotations__"] = {}
     try:
         for source, tags in cells:
+            variables["_ih"].append(source)  # where Run looks for the parameters cell
             exec(shell.transform_cell(source), variables)
             if "parameters" in tags:
                 variables.update(parameters)
