@@ -37,18 +37,17 @@ def verify(
     study = find_study()
     folder = out or study / RECORDS
     states: Counter[str] = Counter()
-    for source, planned, chosen, pending in select_work(
+    for selection in select_work(
         study,
         notebook_name(notebook),
         seeds=None if seeds is None else parse_seeds(seeds),
         settings=names_and_values(settings),
     ):
+        source, chosen = selection.notebook, selection.chosen
         typer.echo(source.name)
-        checks = verification.verify(
-            source, planned, chosen, folder, pending=pending, download=download or full
-        )
+        checks = verification.verify(study, selection, folder, download=download or full)
         found = Counter(map(_show, checks))
-        if full and set(found) == {"passed"}:
+        if full and set(found) <= {"passed", "skipped"}:
             records = scan_records(folder / source.name, source.defaults)[0]
             record = next((records[identity(run)] for run in chosen if identity(run) in records), None)
             if record is None:

@@ -28,24 +28,32 @@ class Difference:
 
     @property
     def unexplained(self) -> list[str]:
-        """The models that differ, though their first steps were computed alike to the last bit.
-
-        A processor's name is no proof of that, since several generations share one.
-        """
-        machine = ("processor", "versions", "threads")
-        marks = self.ours.fingerprints
-        if marks != self.theirs.fingerprints or any(
-            self.ours.provenance[k] != self.theirs.provenance[k] for k in machine
-        ):
+        """The models that differ, though their first steps were computed alike to the last bit."""
+        if not rounds_alike(self.ours, self.theirs):
             return []
-        return [model for model in self.differing if marks.keys() & {model, "all"}]
+        return [model for model in self.differing if self.ours.fingerprints.keys() & {model, "all"}]
+
+
+def rounds_alike(ours: Record, theirs: Record) -> bool:
+    """Whether two records were computed with the same arithmetic, and so must agree to the end.
+
+    A processor's name is no proof of that, since several generations share one. The first steps are.
+    """
+
+    def machine(record: Record) -> tuple:
+        libraries = {name: each for name, each in record.provenance["versions"].items() if name != "qfusion"}
+        return record.provenance["processor"], record.provenance["threads"], libraries
+
+    shared = ours.fingerprints.keys() & theirs.fingerprints.keys()
+    repeats = bool(shared) and all(ours.fingerprints[name] == theirs.fingerprints[name] for name in shared)
+    return repeats and machine(ours) == machine(theirs)
 
 
 def difference(ours: Record, theirs: Record) -> Difference:
     first, second = ({each.key: each for each in record.evaluations} for record in (ours, theirs))
     if (
         ours.provenance["data"] != theirs.provenance["data"]
-        or first.keys() != second.keys()
+        or not first.keys() <= second.keys()  # A notebook may have gained evaluations and scores.
         or not all(_same_arrays(first[key], second[key], "cases", "labels") for key in first)
     ):
         return Difference(ours, theirs, is_comparable=False)
@@ -89,7 +97,7 @@ def _calls(*evaluations: Evaluation) -> bool:
 
 
 def _same_scores(a: Evaluation, b: Evaluation) -> bool:
-    return a.scores.keys() == b.scores.keys() and all(
+    return a.scores.keys() <= b.scores.keys() and all(
         math.isclose(a.scores[k], b.scores[k]) for k in a.scores
     )
 

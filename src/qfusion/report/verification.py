@@ -9,11 +9,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from qfusion.report.reruns import difference
+from qfusion.report.reruns import difference, rounds_alike
+from qfusion.report.spot_checks import SpotCheck, choose_spot_checks, spot_check_faults
 from qfusion.runs import Evaluation, Record
 from qfusion.runs.execution import execute
+from qfusion.runs.jobs import Selection
 from qfusion.runs.notebook import Notebook
-from qfusion.runs.parameters import Parameters, configuration, identity, run_name
+from qfusion.runs.parameters import configuration, identity, run_name
 from qfusion.runs.record import record_path
 from qfusion.runs.replay import Replay, replay
 from qfusion.runs.results import scan_records
@@ -26,21 +28,18 @@ FIRST_LOSS_TOLERANCE, FINGERPRINT_TOLERANCE = 1e-5, 0.02
 
 
 class RecordCheck(NamedTuple):
-    state: Literal["passed", "failed", "not checked"]
+    """One line of `qfusion verify`. `skipped` is a check that nobody asked for, and counts neither way."""
+
+    state: Literal["passed", "failed", "not checked", "skipped"]
     summary: str
     causes: Sequence[str] = ()
 
 
 def verify(
-    notebook: Notebook,
-    planned: Sequence[Parameters],
-    chosen: Sequence[Parameters],
-    folder: Path,
-    *,
-    pending: Sequence[Parameters] = (),
-    download: bool = False,
+    study: Path, selection: Selection, folder: Path, *, download: bool = False
 ) -> Iterator[RecordCheck]:
-    """Check the records of the `chosen` runs in `folder`, the quick checks first. `pending` may be absent."""
+    """Check the records of the chosen runs in `folder`, the quick checks first."""
+    notebook, planned, chosen, pending = selection
     found, damage = scan_records(folder / notebook.name, notebook.defaults, with_arrays=True)
     absent = [run for run in chosen if identity(run) not in found]
     excused = set(map(identity, pending))
@@ -56,9 +55,21 @@ def verify(
 
     records = [found[identity(run)] for run in chosen if identity(run) in found]
     yield _check(f"{len(records)} records are whole, and {len(damage)} damaged", damage)
-    if records:
-        yield _check_scores(records)
-        yield from _check_fingerprints(notebook, records, download=download)
+    if not records:
+        return
+    yield _check_scores(records)
+
+    sample, spot_checks = _one_of_each_kind(records), choose_spot_checks(study, notebook, records)
+    with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
+        starts, whole = [each.parameters for each in sample], [each.parameters for each in spot_checks]
+        replays = replay(notebook, starts, whole, folder=Path(scratch), download=download)
+        yield from _check_fingerprints(sample, replays[: len(sample)])
+        for spot_check, again in zip(spot_checks, replays[len(sample) :], strict=True):
+            yield _check_rerun(
+                spot_check, again, record_path(Path(scratch), notebook.name, spot_check.parameters)
+            )
+    if not spot_checks:
+        yield RecordCheck("skipped", "None of these runs is quick enough to rerun whole. `--full` reruns one")
 
 
 def verify_in_full(notebook: Notebook, record: Record) -> RecordCheck:
@@ -112,8 +123,10 @@ def _check_scores(records: Sequence[Record]) -> RecordCheck:
                 for name, value in scores.items()
                 if not math.isclose(each.scores[name], value, abs_tol=SCORE_TOLERANCE)
             ]
-    others = f" ({stored - recomputed:,} more have none to be recomputed from)" * (stored > recomputed)
-    return _check(f"{recomputed:,} scores were recomputed from their predictions{others}", faults)
+    summary = f"{recomputed:,} scores were recomputed from their predictions"
+    if stored > recomputed:
+        summary += f" ({stored - recomputed:,} more have none to be recomputed from)"
+    return _check(summary, faults)
 
 
 def _recomputed(evaluation: Evaluation) -> dict[str, float]:
@@ -126,17 +139,17 @@ def _recomputed(evaluation: Evaluation) -> dict[str, float]:
     return {name: scores[name] for name in evaluation.scores if name in scores}
 
 
-def _check_fingerprints(
-    notebook: Notebook, records: Sequence[Record], *, download: bool
-) -> Iterator[RecordCheck]:
+def _one_of_each_kind(records: Sequence[Record]) -> list[Record]:
     # Seeds of one arm differ only in their random numbers, unless different code or data made them.
     kinds: dict[tuple, Record] = {}
     for record in records:
         made_by = [record.provenance[key] for key in ("commit", "library_commit", "clean")]
         kinds.setdefault((configuration(record.parameters), *made_by, *record.provenance["data"]), record)
-    sample = list(kinds.values())
+    return list(kinds.values())
+
+
+def _check_fingerprints(sample: Sequence[Record], replays: Sequence[Replay]) -> Iterator[RecordCheck]:
     shares, faults, obstacles = [], [], []
-    replays = replay(notebook, [record.parameters for record in sample], download=download)
     for record, again in zip(sample, replays, strict=True):
         if obstacle := _obstacle(record, again):
             obstacles.append(obstacle)
@@ -153,12 +166,35 @@ def _check_fingerprints(
             f"The first steps of {_count(len(sample) - len(obstacles))} were replayed{within}", faults
         )
     if obstacles:
-        summary = f"{_count(len(obstacles))} can't be replayed on the data here. That is no fault of the code"
+        summary = f"{_count(len(obstacles))} can't be replayed on the data here"
         yield RecordCheck("not checked", summary, list(dict.fromkeys(obstacles)))
 
 
+def _check_rerun(spot_check: SpotCheck, again: Replay, path: Path) -> RecordCheck:
+    record = spot_check.record
+    name = run_name(record.parameters)
+    if spot_check.arms:
+        name += f" ({spot_check.arms})"
+    if obstacle := _obstacle(record, again):
+        return RecordCheck("not checked", f"{name} can't be rerun on the data here", [obstacle])
+    if again.error or not path.exists():
+        return RecordCheck("failed", f"{name} did not run to its end", [again.error or "It wrote no record."])
+    rerun = Record.read(path)
+    if faults := [*spot_check_faults(spot_check, rerun), *_check_scores([rerun]).causes]:
+        return RecordCheck("failed", f"Today's code gives other results for {name}", faults)
+    if rounds_alike(record, rerun):
+        return RecordCheck("passed", f"A rerun of {name} repeats its cases, labels and results")
+    if math.isfinite(spot_check.tolerance):
+        scores = f"and its scores to within {spot_check.tolerance:g}"
+    else:
+        scores = "but its scores can't be compared"
+    return RecordCheck(
+        "passed", f"A rerun of {name} repeats its cases and labels, {scores}, as it rounds differently here"
+    )
+
+
 def _count(runs: int) -> str:
-    return f"{runs} run{'s' * (runs != 1)}"
+    return "1 run" if runs == 1 else f"{runs} runs"
 
 
 def _obstacle(record: Record, again: Replay) -> str | None:
@@ -166,7 +202,8 @@ def _obstacle(record: Record, again: Replay) -> str | None:
         return again.error
     recorded = record.provenance["data"]
     if not again.error and not set(again.data) <= set(recorded):
-        return f"The data here is another variant: {', '.join(again.data)}, not {', '.join(recorded)}"
+        checksums = f"{', '.join(again.data)}, not {', '.join(recorded)}"
+        return f"The data here is another variant, or its loader has changed: {checksums}"
     return None
 
 

@@ -102,7 +102,7 @@ def expand_plan(
     runs: list[Parameters] = []
     for number, entry in enumerate(entries, start=1):
         try:
-            runs += _expand_entry(entry, notebook)
+            runs += expand_entry(entry, notebook)
         except ValueError as error:
             raise ValueError(f"{PLAN}, entry {number} of {where}: {error}") from error
     return _distinct(runs)
@@ -142,7 +142,8 @@ def select_runs(
     return _distinct(runs)
 
 
-def _expand_entry(entry: object, notebook: Notebook) -> list[Parameters]:
+def expand_entry(entry: object, notebook: Notebook) -> list[Parameters]:
+    """The runs of one entry of `runs`."""
     if not isinstance(entry, dict) or "seeds" not in entry or set(entry) - {"seeds", "parameters"}:
         raise ValueError("an entry has `seeds`, optionally `parameters`, and nothing else.")
     grid = entry.get("parameters") or {}

@@ -1,4 +1,4 @@
-"""Running a notebook only as far as its fingerprint, for many runs in one kernel."""
+"""Many runs of a notebook in one kernel, each as far as its fingerprint or to its end."""
 
 import json
 import tempfile
@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qfusion.errors import DataUnavailableError
 from qfusion.runs.notebook import Notebook, code_cells
 from qfusion.runs.parameters import Parameters
 from qfusion.runs.run import Run
@@ -16,7 +17,7 @@ _DRIVER = "from qfusion.runs.replay import replay_in_kernel\nreplay_in_kernel({!
 
 
 class Replay(NamedTuple):
-    """What a run's first cells recorded, or why they could not."""
+    """What a run's cells recorded, or why they could not."""
 
     fingerprints: dict[str, dict[str, list[float]]]
     data: list[str]
@@ -24,27 +25,36 @@ class Replay(NamedTuple):
     lacks_data: bool = False
 
 
-def replay(notebook: Notebook, runs: Sequence[Parameters], *, download: bool = False) -> list[Replay]:
-    """Execute the cells up to the last one tagged `fingerprint`, once for each run."""
+def replay(
+    notebook: Notebook,
+    starts: Sequence[Parameters],
+    whole: Sequence[Parameters],
+    *,
+    folder: Path,
+    download: bool = False,
+) -> list[Replay]:
+    """Execute `starts` up to the last cell tagged `fingerprint`, then `whole`, recorded in `folder`."""
     from qfusion.runs.execution import execute  # The kernel imports this module, and needs no papermill.
 
     cells = code_cells(notebook.text)
+    count = len(starts) + len(whole)
     ends = [number for number, cell in enumerate(cells, start=1) if "fingerprint" in cell.tags]
     if not ends:
-        return [Replay({}, [], f"{notebook.name}.py has no cell tagged `fingerprint`.")] * len(runs)
+        return [Replay({}, [], f"{notebook.name}.py has no cell tagged `fingerprint`.")] * count
+    runs = [(run, ends[-1]) for run in starts] + [(run, len(cells)) for run in whole]
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
         exchange = Path(scratch, "exchange.json")
-        exchange.write_text(json.dumps({"cells": cells[: ends[-1]], "runs": runs}))
+        exchange.write_text(json.dumps({"cells": cells, "runs": runs}))
         failure = execute(
             replace(notebook, text=_DRIVER.format(str(exchange))),
             {},
-            folder=Path(scratch),
+            folder=folder,
             output=Path(scratch, "executed.ipynb"),
             sweep=uuid.uuid4().hex,
             variables={} if download else {"QFUSION_OFFLINE": "1"},
         )
         if failure:
-            return [Replay({}, [], failure)] * len(runs)
+            return [Replay({}, [], failure)] * count
         return [Replay(*each) for each in json.loads(exchange.read_text())]
 
 
@@ -53,7 +63,7 @@ def replay_in_kernel(exchange: str) -> None:
     from IPython import get_ipython
 
     request = json.loads(Path(exchange).read_text())
-    replays = [_replay_one(get_ipython(), request["cells"], parameters) for parameters in request["runs"]]
+    replays = [_replay_one(get_ipython(), request["cells"][:end], run) for run, end in request["runs"]]
     Path(exchange).write_text(json.dumps(replays))
 
 
@@ -68,7 +78,7 @@ def _replay_one(shell: Any, cells: list[tuple[str, list[str]]], parameters: Para
                 variables.update(parameters)
         [run] = {value for value in variables.values() if isinstance(value, Run)}
         return Replay(run.fingerprints, run.checksums)
-    except OSError as error:
+    except DataUnavailableError as error:
         return Replay({}, [], str(error), lacks_data=True)
     except Exception as error:
         return Replay({}, [], f"{type(error).__name__}: {error}")

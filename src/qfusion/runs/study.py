@@ -10,6 +10,7 @@ from qfusion.runs.parameters import Parameters, Value
 
 NOTEBOOKS = Path("notebooks")
 PLAN = NOTEBOOKS / "plan.yml"
+SPOT_CHECKS = NOTEBOOKS / "verify.yml"
 RECORDS = Path("book/results")
 PUBLISHED = Path("book/runs")
 TRIALS = Path("results")
