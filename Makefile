@@ -14,7 +14,7 @@ test: .venv/installed
 
 # After `make book`, with Chromium on the PATH.
 test-site: .venv/installed
-	$(BIN)/pytest -m browser tests/site
+	$(BIN)/pytest -m browser
 
 # Writes code as ruff does, and the executable pages as JupyterLab saves them.
 format: .venv/installed

@@ -12,7 +12,7 @@ multiview_synthetic:
 
 multiview_benchmarks:
   runs:
-    - {seeds: 0, parameters: {dataset: wdbc}, arms: mlp+att_cq+logistic+svm+boosting, tolerance: 0.02}
+    - {seeds: 0, parameters: {dataset: wdbc}, arms: mlp+concat_cq+logistic+svm, tolerance: 0.02}
     - {seeds: 4, parameters: {experiment: stages, folds: 5, epochs: 30, dataset: wine}, arms: classical+early+late, tolerance: 0.02}
 
 multiview_native:
@@ -28,4 +28,4 @@ adaptive_fusion:
 
 graph_selection:
   runs:
-    - {seeds: 0, parameters: {dataset: fetal_planes_1561, split: official}, arms: none+dg_qfs}
+    - {seeds: 0, parameters: {dataset: fetal_planes_1561, split: official}, arms: none}

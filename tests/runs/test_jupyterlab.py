@@ -1,30 +1,140 @@
+"""A real JupyterLab, in Chromium, on a copy of the study."""
+
 import json
 import shutil
-import sys
+import subprocess
 from pathlib import Path
 
 import pytest
 from jupytext import TextFileContentsManager
 
-NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+from qfusion.runs import load_records
+
+ROOT = Path(__file__).parents[2]
+NOTEBOOKS = sorted(path.name for path in ROOT.glob("notebooks/*.py"))
 
 
-def test_the_installation_makes_jupyterlab_open_scripts_as_notebooks():
-    settings = Path(sys.prefix, "share/jupyter/lab/settings/overrides.d/qfusion.json")
-    viewers = json.loads(settings.read_text())["@jupyterlab/docmanager-extension:plugin"]["defaultViewers"]
-    assert viewers == {"python": "Jupytext Notebook"}
-
-
-@pytest.mark.parametrize("name", sorted(path.name for path in NOTEBOOKS.glob("*.py")))
-def test_saving_changes_only_what_was_edited(tmp_path, name):
-    for file in (name, "jupytext.toml"):
-        shutil.copy(NOTEBOOKS / file, tmp_path)
+def test_saving_changes_no_notebook_and_no_chapter(tmp_path):
+    pages = [path for path in ROOT.glob("book/**/*.md") if "\nkernelspec:" in path.read_text("utf-8")[:400]]
+    files = [path.relative_to(ROOT) for path in (*ROOT.glob("notebooks/*.py"), *pages)]
+    for file in (*files, "notebooks/jupytext.toml", "book/jupytext.toml"):
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / file, tmp_path / file)
     server = TextFileContentsManager(root_dir=str(tmp_path))
-    model = server.get(name, type="notebook")
-    model["content"].cells[-1].source += "\nedited = True"
-    server.save(model, name)
-    original = (NOTEBOOKS / name).read_text(encoding="utf-8")
-    saved = (tmp_path / name).read_text(encoding="utf-8")
-    assert saved.startswith(original)
-    assert saved.removeprefix(original).lstrip("# ") == "edited = True\n"
-    assert (tmp_path / name).with_suffix(".ipynb").is_file()
+    for file in files:
+        model = server.get(file.as_posix(), type="notebook")
+        metadata = model["content"].metadata
+        if "kernelspec" in metadata:  # What JupyterLab fills in from the kernel.
+            metadata.kernelspec["display_name"] = "Python 3 (ipykernel)"
+        metadata["language_info"] = {"name": "python"}
+        server.save(model, file.as_posix())
+    changed = [
+        str(file)
+        for file in files
+        if (tmp_path / file).read_text("utf-8") != (ROOT / file).read_text("utf-8")
+    ]
+    assert changed == [], "Run `make format`."
+
+
+class Lab:
+    def __init__(self, page):
+        self.page = page
+
+    def command(self, name, **arguments):
+        self.page.evaluate("async ([n, a]) => { await jupyterapp.commands.execute(n, a) }", [name, arguments])
+
+    def open(self, path):
+        """Double-click a file. Returns whether it opened as a notebook."""
+        self.command("filebrowser:go-to-path", path=f"/{Path(path).parent.as_posix()}")
+        self.page.locator(".jp-DirListing-itemText").get_by_text(Path(path).name, exact=True).dblclick()
+        return self.wait_for(path)
+
+    def wait_for(self, path):
+        current = "jupyterapp.shell.currentWidget"
+        self.page.wait_for_function(
+            f"path => {current}?.context?.path === path && {current}.context.isReady", arg=path
+        )
+        is_notebook = self.page.evaluate(f"{current}.hasClass('jp-NotebookPanel')")
+        if is_notebook:
+            self.page.wait_for_function(f"{current}.sessionContext.kernelDisplayStatus === 'idle'")
+        return is_notebook
+
+    def save_and_close(self):
+        self.page.evaluate(
+            """async () => {
+                const widget = jupyterapp.shell.currentWidget;
+                await widget.context.save();
+                await widget.sessionContext?.shutdown();
+                widget.dispose();
+            }"""
+        )
+
+    def outputs(self):
+        cells = "jupyterapp.shell.currentWidget.context.model.toJSON().cells"
+        return json.dumps(self.page.evaluate(f"{cells}.map(cell => cell.outputs ?? [])"))
+
+
+@pytest.fixture
+def lab(study, processes, tmp_path, monkeypatch):
+    from playwright.sync_api import sync_playwright
+
+    for file in (*(f"notebooks/{name}" for name in NOTEBOOKS), "notebooks/jupytext.toml", ".gitignore"):
+        shutil.copy(ROOT / file, file)
+    (study / "book").mkdir()
+    for file in ("book/tutorial.md", "book/jupytext.toml"):
+        shutil.copy(ROOT / file, file)
+    for folder in ("library", "another project/notebooks"):
+        Path(folder).mkdir(parents=True)
+        shutil.copy(ROOT / "src/qfusion/models/streams.py", folder)
+    for command in ("init", "add ."):
+        subprocess.run(["git", *command.split()], check=True, capture_output=True)
+
+    for kind in ("CONFIG", "DATA", "RUNTIME"):
+        monkeypatch.setenv(f"JUPYTER_{kind}_DIR", str(tmp_path / kind))
+    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
+    options += ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    server = processes.start("jupyterlab", *options, "--LabApp.extension_manager=readonly")
+    processes.wait_until(lambda: "is running at" in server.output())
+    contact = json.loads(next((tmp_path / "RUNTIME").glob("jpserver-*.json")).read_text())
+    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))), None)
+    assert program, "Install Chromium, and put it on the PATH."
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program).new_page()
+        page.set_default_timeout(180_000)
+        page.goto(f"{contact['url']}lab?token={contact['token']}")
+        page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
+        yield Lab(page)
+    server.terminate()
+    server.wait()
+
+
+@pytest.mark.browser
+def test_a_session_in_jupyterlab(study, lab):
+    for name in NOTEBOOKS:
+        assert lab.open(f"notebooks/{name}")
+        if name == "graph_selection.py":  # Its imports include timm, which asks for widgets.
+            for _ in range(3):
+                lab.command("notebook:run-cell-and-select-next")
+            assert "Warning" not in lab.outputs() and "Error" not in lab.outputs()
+            lab.page.get_by_text("[2]:").wait_for()
+        lab.save_and_close()
+    for module in ("library/streams.py", "another project/notebooks/streams.py"):
+        assert not lab.open(module)
+        lab.save_and_close()
+    lab.command("docmanager:open", path="book/tutorial.md", factory="Jupytext Notebook")
+    assert lab.wait_for("book/tutorial.md")
+    lab.save_and_close()
+    assert (study / "notebooks/graph_selection.ipynb").is_file()  # The saves took place.
+    status = subprocess.run(["git", "status", "--porcelain"], capture_output=True, text=True).stdout
+    assert [line for line in status.splitlines() if not line.startswith("A  ")] == []
+
+    assert lab.open("notebooks/lesson.py")
+    lab.command("notebook:run-all-cells")
+    [record] = load_records("lesson", "results")
+    written = record.path.read_bytes()
+
+    lab.command("filebrowser:duplicate")
+    assert lab.open("notebooks/lesson-Copy1.py")
+    lab.command("notebook:run-all-cells")
+    assert "Change that to Run('lesson-Copy1')" in lab.outputs()
+    assert record.path.read_bytes() == written

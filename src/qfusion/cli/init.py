@@ -1,6 +1,7 @@
 """`qfusion init`."""
 
 import shutil
+import stat
 from pathlib import Path
 from typing import Annotated
 
@@ -22,19 +23,15 @@ def init(
     source = _PACKAGED if _PACKAGED.is_dir() else CHECKOUT
     folder.mkdir(parents=True, exist_ok=True)
     for name in _PARTS:
-        _copy(source / name, folder / name)
+        if (source / name).is_file():
+            shutil.copyfile(source / name, folder / name)
+        else:
+            paired = ["*.ipynb"] if name == "notebooks" else []
+            left_by_tools = shutil.ignore_patterns(".*", "__pycache__", *paired)
+            shutil.copytree(source / name, folder / name, ignore=left_by_tools, copy_function=shutil.copyfile)
+            # copytree keeps the folders' permissions, and an installation may be read-only.
+            for copied in (folder / name).glob("**/"):
+                copied.chmod(copied.stat().st_mode | stat.S_IWUSR)
     typer.echo(
         f"The study is in {folder}. There, try `qfusion verify`, `qfusion book` or `qfusion run --help`."
     )
-
-
-def _copy(source: Path, target: Path) -> None:
-    """Without the permissions, since an installation may be read-only, and without what tools left behind."""
-    if source.is_file():
-        shutil.copyfile(source, target)
-        return
-    target.mkdir()
-    for each in source.iterdir():
-        is_paired = source.name == "notebooks" and each.suffix == ".ipynb"
-        if not (is_paired or each.name.startswith((".", "__pycache__"))):
-            _copy(each, target / each.name)

@@ -39,14 +39,16 @@ def rounds_alike(ours: Record, theirs: Record) -> bool:
 
     A processor's name is no proof of that, since several generations share one. The first steps are.
     """
-
-    def machine(record: Record) -> tuple:
-        libraries = {name: each for name, each in record.provenance["versions"].items() if name != "qfusion"}
-        return record.provenance["processor"], record.provenance["threads"], libraries
-
-    shared = ours.fingerprints.keys() & theirs.fingerprints.keys()
-    repeats = bool(shared) and all(ours.fingerprints[name] == theirs.fingerprints[name] for name in shared)
-    return repeats and machine(ours) == machine(theirs)
+    first, second = ours.provenance, theirs.provenance
+    # A library that only one of them had installed was not used, and our own code is what is being judged.
+    libraries = (first["versions"].keys() & second["versions"].keys()) - {"qfusion"}
+    models = ours.fingerprints.keys() & theirs.fingerprints.keys()
+    return (
+        all(first[key] == second[key] for key in ("processor", "threads"))
+        and all(first["versions"][name] == second["versions"][name] for name in libraries)
+        and bool(models)
+        and all(ours.fingerprints[name] == theirs.fingerprints[name] for name in models)
+    )
 
 
 def difference(ours: Record, theirs: Record) -> Difference:

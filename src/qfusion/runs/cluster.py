@@ -22,15 +22,20 @@ class _Returned(NamedTuple):
     executed: bytes | None
 
 
+def connect(address: str) -> Any:
+    """A client of the dask scheduler at `address`."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError("--scheduler needs dask: install qfusion with its `cluster` extra.") from error
+    return Client(address, set_as_default=False)
+
+
 class ClusterRunner:
     """Sends each job's notebook to a worker and writes what comes back. dask reruns a lost worker's job."""
 
     def __init__(self, address: str, *, study: Path) -> None:
-        try:
-            from distributed import Client
-        except ImportError as error:
-            raise ValueError("--scheduler needs dask: install qfusion with its `cluster` extra.") from error
-        self._client = Client(address, set_as_default=False)
+        self._client = connect(address)
         self._code = describe_code(study)
         self._sweep = uuid.uuid4().hex
         self._order = itertools.count()

@@ -17,7 +17,14 @@ _PROGRESS_BAR = re.compile(r"\d+%\|.*\||\d+it \[\d+:\d+")
 
 def publish(executed: Path, target: Path, *, private: Iterable[Path] = ()) -> None:
     """Copy a notebook without timings, stderr, progress bars, or the paths of this machine and `private`."""
+    from nbconvert.preprocessors import CoalesceStreamsPreprocessor  # Slow to import, and seldom needed.
+
     notebook = nbformat.read(executed, as_version=4)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [each for each in cell.outputs if not _is_chatter(each)]
+    CoalesceStreamsPreprocessor().preprocess(notebook, {})  # It also leaves a rewritten line's last state.
+
     notebook.metadata = {key: notebook.metadata[key] for key in ("kernelspec", "language_info")}
     folders = {*private, CHECKOUT, Path.cwd(), Path.home(), Path(sys.prefix), Path(tempfile.gettempdir())}
     # Longest first, so that a folder inside another is hidden whole.
@@ -29,31 +36,22 @@ def publish(executed: Path, target: Path, *, private: Iterable[Path] = ()) -> No
         if caption := cell.metadata.pop("caption", None):
             cell.metadata["mystnb"] = {"figure": {"caption": caption}, "image": {"alt": caption}}
         if cell.cell_type == "code":
-            cell.outputs = _clean_outputs(cell.outputs, local_path)
+            for output in cell.outputs:
+                _clean_text(output, local_path)
+            cell.outputs = [
+                each for each in cell.outputs if each.output_type != "stream" or each.text.strip()
+            ]
     write_atomically(target, f"{nbformat.writes(notebook)}\n".encode())
 
 
-def _clean_outputs(
-    outputs: list[nbformat.NotebookNode], local_path: re.Pattern[str]
-) -> list[nbformat.NotebookNode]:
-    kept: list[nbformat.NotebookNode] = []
-    for output in outputs:
-        if output.get("name") == "stderr" or _WIDGET in output.get("data", {}):
-            continue
-        if output.output_type == "stream" and kept and kept[-1].output_type == "stream":
-            kept[-1].text += output.text
-        else:
-            kept.append(output)
-    for output in kept:
-        if output.output_type == "stream":
-            output.text = local_path.sub("…", _without_progress(output.text))
-        for kind, content in output.get("data", {}).items():
-            if kind.startswith("text/"):
-                output.data[kind] = local_path.sub("…", content)
-    return [output for output in kept if output.output_type != "stream" or output.text.strip()]
+def _is_chatter(output: nbformat.NotebookNode) -> bool:
+    return output.get("name") == "stderr" or _WIDGET in output.get("data", {})
 
 
-def _without_progress(text: str) -> str:
-    """What a terminal would be left showing, less any finished bar."""
-    lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
-    return "\n".join(line for line in lines if not _PROGRESS_BAR.search(line))
+def _clean_text(output: nbformat.NotebookNode, local_path: re.Pattern[str]) -> None:
+    if output.output_type == "stream":
+        lines = [line.rstrip("\r") for line in output.text.split("\n") if not _PROGRESS_BAR.search(line)]
+        output.text = local_path.sub("…", "\n".join(lines))
+    for kind, content in output.get("data", {}).items():
+        if kind.startswith("text/"):
+            output.data[kind] = local_path.sub("…", content)
