@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pennylane as qml
@@ -204,14 +205,81 @@ def test_single_precision_over_several_blocks_of_samples(qubits, batch):
     theirs.load_state_dict(ours.state_dict())
     x, upstream = torch.randn(batch, qubits, requires_grad=True), torch.randn(batch, qubits)
 
-    def step(layer):
-        y = layer(x)
-        return y, *torch.autograd.grad(y, [x, layer.weights], upstream)
-
-    torch.testing.assert_close(step(ours), step(theirs), atol=2e-5, rtol=1e-5)
-    torch.testing.assert_close(step(ours), step(ours), atol=0, rtol=0)
+    torch.testing.assert_close(step(ours, x, upstream), step(theirs, x, upstream), atol=2e-5, rtol=1e-5)
+    torch.testing.assert_close(step(ours, x, upstream), step(ours, x, upstream), atol=0, rtol=0)
     assert torch.equal(ours(x)[-1], ours(x[-1])), "a sample's result must not depend on its batch"
     assert ours.path == "fast"
+
+
+def step(layer, x, upstream):
+    x = x.clone().requires_grad_()
+    y = layer(x)
+    return y, *torch.autograd.grad(y, [x, layer.weights], upstream)
+
+
+def widened(seed, qubits):
+    """A random circuit among further wires, which are entangled with its own before and after."""
+    circuit, wires = random_circuit(2 * seed)
+    everything = [*(f"spare {number}" for number in range(qubits - len(wires))), *wires]
+
+    def wide(inputs, weights):
+        if seed % 2:
+            qml.AmplitudeEmbedding(torch.cat([inputs, weights[:3]]), everything[1::2][:3], pad_with=0.2)
+        qml.BasicEntanglerLayers(weights.repeat(6)[: 2 * qubits].reshape(2, qubits), everything)
+        return [*circuit(inputs, weights), qml.expval(qml.Y(everything[0]) @ qml.Z(wires[0]))]
+
+    return wide, everything
+
+
+@pytest.mark.parametrize(("seed", "qubits"), list(enumerate([7, 7, 8, 9, 10, 11])))
+def test_a_batch_of_one_equals_its_row_of_a_larger_batch(seed, qubits, make_layer):
+    circuit, wires = widened(seed, qubits)
+    layer, x = make_layer(circuit, (6,), wires=wires).float(), torch.randn(16, 4)
+    upstream = torch.zeros(16, 9)
+    upstream[0] = torch.randn(9)
+    (y, by_x, by_weights), alone = step(layer, x, upstream), step(layer, x[:1], upstream[:1])
+    assert layer.circuit.plan(*layer.arguments(x)).traced is not None, layer.reason
+    assert torch.equal(alone[0], y[:1])
+    torch.testing.assert_close(alone[1:], (by_x[:1], by_weights))
+
+
+@pytest.mark.parametrize(("qubits", "batch"), [(9, 1500), (14, 45)])
+def test_threads_share_a_large_batch(qubits, batch, make_layer, monkeypatch):
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(inputs, range(qubits))
+        qml.StronglyEntanglingLayers(weights, range(qubits))
+        return [qml.expval(qml.Z(0)), qml.expval(qml.X(1))]
+
+    layer = make_layer(circuit, (3, qubits, 3), wires=qubits).float()
+    x, upstream = torch.randn(batch, qubits), torch.randn(batch, 2)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    alone, started = step(layer, x, upstream), set()
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    threading.setprofile(lambda *_: started.add(threading.current_thread()))
+    try:
+        shared = step(layer, x, upstream)
+    finally:
+        threading.setprofile(None)
+    assert len(started) >= 2
+    torch.testing.assert_close(shared[:2], alone[:2], atol=0, rtol=0)
+    torch.testing.assert_close(shared[2], alone[2], atol=1e-4, rtol=1e-4)
+    x = x[:3].clone().requires_grad_()
+    theirs = torch.stack(layer.qnode(x, layer.weights), dim=1).float()
+    expected = theirs, torch.autograd.grad(theirs, x, upstream[:3])[0]
+    torch.testing.assert_close((shared[0][:3], shared[1][:3]), expected)
+
+
+def test_sines_and_cosines_are_rounded_as_the_c_librarys(make_layer):
+    def circuit(inputs, weights):
+        qml.RY(2 * inputs[0], 0)
+        return qml.probs()
+
+    sizes = 10.0 ** torch.randint(-8, 8, (100_000,))
+    angles = torch.cat(
+        [torch.randn(100_000) * sizes, torch.arange(-50, 50) * math.pi / 2, torch.tensor([3e38 / 2])]
+    )
+    expected = torch.tensor([[math.cos(angle), math.sin(angle)] for angle in angles.tolist()])
+    assert torch.equal(make_layer(circuit, wires=1).float().state(angles[:, None]).real, expected)
 
 
 def amplitudes(inputs, weights):

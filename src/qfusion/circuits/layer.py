@@ -129,6 +129,8 @@ class CircuitLayer(nn.Module):
         columns, shape = self.columns(inputs)
         if columns.dtype != inputs.dtype and inputs.is_floating_point() and not columns.is_complex():
             columns = columns.to(inputs.dtype)
+        if inputs.ndim == 2 and len(shape.sample_shape) == 1 and not shape.stacked:
+            return columns  # the usual case, in which they have their shape already
         return shape.arrange(columns, inputs.shape[:-1])
 
     def columns(self, inputs: Tensor) -> tuple[Tensor, OutputShape]:

@@ -15,7 +15,7 @@ from torch import Tensor
 from qfusion.circuits._simulator.tapes import NO_EFFECT, PauliWords, UnsupportedError, decompose, pauli_words
 from qfusion.circuits._simulator.tracing import Amplitudes, Value
 
-MOST_QUBITS = 20  # sixteen states and their adjoints then take 320 MiB in single precision
+MOST_QUBITS = 20  # `CircuitLayer.state` then holds sixteen states, 128 MiB in single precision
 
 
 class Columns(NamedTuple):

@@ -201,7 +201,7 @@ class OutsideState:
         code = self._watch(getattr, function, "__code__")  # IPython's autoreload swaps it
         for part in ("__defaults__", "__kwdefaults__"):
             self._visit(self._watch(getattr, function, part))
-        if vars(function):
+        if self._watch(len, vars(function)):
             self._visit(vars(function))
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         own_name = code.co_varnames[:1] if owner is not _MISSING and code.co_argcount else ()

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from qfusion.circuits._simulator import statevector
 from qfusion.circuits._simulator.compiler import Compiled
+from qfusion.circuits._simulator.dispatch import choose_kernel
 from qfusion.circuits._simulator.in_torch import measure_in_torch
 from qfusion.circuits._simulator.program import ROW, SHARED
 
@@ -17,17 +18,19 @@ def simulate(compiled: Compiled, rows: Tensor, shared: Tensor) -> Tensor:
     if shared.dtype != rows.dtype:
         shared = shared.to(rows.dtype)
     if compiled.state_order is not None:
-        return _states(compiled, _array(rows), _array(shared).ravel())
+        return _states(compiled, _array(rows.detach()), _array(shared.detach()).ravel())
     return _Simulate.apply(compiled, rows, shared)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy(force=True))
+    """Gradients must be off. Forcing is slow, and only a lazily negated view needs it."""
+    return np.asarray(tensor.numpy(force=True) if tensor.is_neg() else tensor.numpy(), order="C")
 
 
 def _states(compiled: Compiled, rows: np.ndarray, shared: np.ndarray) -> Tensor:
     parts = np.empty((len(rows), 2 << compiled.program.qubits), rows.dtype)
-    statevector.final_states(compiled.program, rows, shared, parts)
+    if len(rows):
+        statevector.final_states(compiled.program, rows, shared, parts)
     phase = np.zeros(len(rows))
     for origin, index, scale, offset in compiled.phases if len(rows) else ():
         phase += offset + scale * (
@@ -39,30 +42,35 @@ def _states(compiled: Compiled, rows: np.ndarray, shared: np.ndarray) -> Tensor:
 
 
 class _Simulate(torch.autograd.Function):
+    """Every line here is paid for at each training step, so it does little but call the kernel."""
+
     @staticmethod
     def forward(ctx: Any, compiled: Compiled, row_table: Tensor, shared_table: Tensor) -> Tensor:
-        ctx.compiled = compiled
         ctx.save_for_backward(row_table, shared_table)
-        rows = _array(row_table)
-        outputs = np.empty((len(rows), compiled.program.columns), rows.dtype)
-        measure = statevector.measure_mixed if compiled.noisy else statevector.measure
-        measure(compiled.program, rows, _array(shared_table).ravel(), outputs)
+        program, rows, shared = compiled.program, _array(row_table), _array(shared_table)
+        kernel = choose_kernel(program, len(rows))
+        ctx.call = compiled, kernel
+        outputs = np.empty((len(rows), program.columns), rows.dtype)
+        if len(rows):
+            measure = statevector.measure_mixed if compiled.noisy else kernel.measure
+            measure(program, rows, shared.ravel(), outputs)
         return torch.from_numpy(outputs)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        compiled, (row_table, shared_table) = ctx.compiled, ctx.saved_tensors
+        (compiled, kernel), (row_table, shared_table) = ctx.call, ctx.saved_tensors
         if torch.is_grad_enabled() or compiled.noisy:  # the first means create_graph=True
             return None, *_gradients_in_torch(compiled, row_table, shared_table, upstream)
         try:
             weighting = _array(upstream)
         except RuntimeError:  # a batch of gradients, as in a vectorised Jacobian, has no array
             return None, *_gradients_in_torch(compiled, row_table, shared_table, upstream)
-        rows, shared = _array(row_table), shared_table.numpy(force=True)
-        by_rows, by_shared = np.empty_like(rows), np.empty(shared.shape, rows.dtype)
-        statevector.differentiate(
-            compiled.program, rows, shared.ravel(), weighting, by_rows, by_shared.ravel()
-        )
+        rows, shared = _array(row_table), _array(shared_table)
+        by_rows, by_shared = np.empty(rows.shape, rows.dtype), np.zeros(shared.shape, rows.dtype)
+        if len(rows):
+            kernel.differentiate(
+                compiled.program, rows, shared.ravel(), weighting, by_rows, by_shared.ravel()
+            )
         return None, torch.from_numpy(by_rows), torch.from_numpy(by_shared)
 
 

@@ -1,19 +1,25 @@
 """Runs a `Program` on a batch, sixteen samples at a time, and differentiates it by the adjoint method.
 
 Position i of a state holds two vectors: real parts at 2i and imaginary parts at 2i + 1. A one-qubit gate is
-a unit quaternion (w, x, y, z), which stands for w - i(xX + yY + zZ). There is one thread and a fixed
-order of sums, so results repeat exactly.
+a unit quaternion (w, x, y, z), which stands for w - i(xX + yY + zZ). The order of sums is fixed, so
+results repeat exactly.
 """
 
 import math
-import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-from qfusion.circuits._simulator.lanes import LANES, filled, load, parity, store
+from qfusion.circuits._simulator.lanes import (
+    LANES,
+    allocating_helper,
+    entry_point,
+    filled,
+    helper,
+    load,
+    parity,
+    store,
+)
 from qfusion.circuits._simulator.program import (
     AS_GIVEN,
     NO_STATE,
@@ -23,40 +29,30 @@ from qfusion.circuits._simulator.program import (
     NoStateError,
     Program,
 )
+from qfusion.circuits._simulator.trigonometry import cosines_and_sines
 
 Array = np.ndarray
 Vector = Any  # `Lanes`, which exists in compiled code only
 Quaternion = tuple[Vector, Vector, Vector, Vector]
-
-# Helpers are never called from Python, and leaving out their wrappers shortens compilation.
-_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_helper: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(error_model="numpy", **_NO_WRAPPERS)
+Pair = tuple[Vector, Vector, Vector, Vector]  # the real and imaginary parts of two amplitudes
+Overlaps = tuple[Vector, Vector, Vector]  # Im <adjoint|P|state> for P = X, Y, Z
 
 
-def _entry(function: Callable[..., None]) -> Callable[..., None]:
-    """Compile once for all runs: numba caches beside this file, or else in the user's cache folder."""
-    try:
-        return njit(cache=True, nogil=True, error_model="numpy")(function)
-    except RuntimeError:
-        warnings.warn("No folder can hold the compiled kernel: set NUMBA_CACHE_DIR.", stacklevel=1)
-        return njit(nogil=True, error_model="numpy")(function)
-
-
-@_helper
-def _vectors(count: int, like: Array) -> Array:
+@allocating_helper
+def vectors(count: int, like: Array) -> Array:
     """Room for `count` vectors, placed so that none straddles two cache lines."""
     room = np.empty((count + 1) * LANES, like.dtype)
     skip = (-np.intp(room.ctypes.data) % 64) // like.itemsize
     return room[skip : skip + count * LANES]
 
 
-@_helper
-def _clear(vectors: Array) -> None:
-    for i in range(len(vectors) // LANES):
-        store(vectors, i, 0.0)
+@helper
+def clear(block: Array) -> None:
+    for i in range(len(block) // LANES):
+        store(block, i, 0.0)
 
 
-@_helper
+@helper
 def _gather(table: Array, first: int, block: Array) -> None:
     """Transpose sixteen rows into vectors. Spare lanes repeat the last row, so they hold valid numbers."""
     for lane in range(LANES):
@@ -65,49 +61,77 @@ def _gather(table: Array, first: int, block: Array) -> None:
             block[column * LANES + lane] = table[row, column]
 
 
-@_helper
+@helper
 def _scatter(block: Array, first: int, table: Array) -> None:
     for lane in range(min(LANES, len(table) - first)):
         for column in range(table.shape[1]):
             table[first + lane, column] = block[column * LANES + lane]
 
 
-@_helper
-def _shared_number(entry: Any, shared: Array) -> float:
+@helper
+def shared_number(entry: Any, shared: Array) -> float:
     return entry.offset + (entry.scale * shared[entry.index] if entry.origin == SHARED else 0.0)
 
 
-@_helper
-def _shared_half_angles(rotations: Array, shared: Array) -> Array:
-    """The cosine and sine of half of every angle that is the same for all samples."""
-    halves = _vectors(2 * len(rotations), shared)
-    for r in range(len(rotations)):
-        if rotations[r].origin != ROW:
-            half = 0.5 * _shared_number(rotations[r], shared)
-            store(halves, 2 * r, math.cos(half))
-            store(halves, 2 * r + 1, math.sin(half))
+@allocating_helper
+def half_angles(rotations: Array, row: Array, shared: Array) -> Array:
+    """The cosine and sine of half of every angle, for one row, in all lanes."""
+    count = len(rotations)
+    angles, results = np.empty(count), np.empty(2 * count, shared.dtype)
+    for r in range(count):
+        rotation = rotations[r]
+        if rotation.origin == ROW:
+            angles[r] = 0.5 * (rotation.offset + rotation.scale * row[rotation.index])
+        else:
+            angles[r] = 0.5 * shared_number(rotation, shared)
+    cosines_and_sines(angles, results[:count], results[count:])
+    halves = vectors(2 * count, shared)
+    for r in range(count):
+        store(halves, 2 * r, results[r])
+        store(halves, 2 * r + 1, results[count + r])
     return halves
 
 
-@_helper
-def _row_half_angles(rotations: Array, inputs: Array, halves: Array) -> None:
-    for r in range(len(rotations)):
-        rotation = rotations[r]
+@helper
+def _row_half_angles(rotations: Array, inputs: Array, halves: Array, room: tuple[Array, Array]) -> None:
+    """Give each lane its own row's values, for the angles that differ between rows."""
+    angles, results = room
+    count = 0
+    for rotation in rotations:
         if rotation.origin == ROW:
+            offset, scale, index = rotation.offset, rotation.scale, rotation.index
             for lane in range(LANES):
-                half = 0.5 * (rotation.offset + rotation.scale * inputs[rotation.index * LANES + lane])
-                halves[2 * r * LANES + lane] = math.cos(half)
-                halves[(2 * r + 1) * LANES + lane] = math.sin(half)
+                angles[count * LANES + lane] = 0.5 * (offset + scale * inputs[index * LANES + lane])
+            count += 1
+    cosines_and_sines(angles[: count * LANES], results, results[count * LANES :])
+    done = 0
+    for r in range(len(rotations)):
+        if rotations[r].origin == ROW:
+            store(halves, 2 * r, load(results, done))
+            store(halves, 2 * r + 1, load(results, count + done))
+            done += 1
 
 
-@_helper
+@helper
+def normaliser(norm_rule: int, squares: float) -> float:
+    """The factor for amplitudes with this sum of squares."""
+    if norm_rule == NORMALISE:
+        if not squares > 0:
+            raise NoStateError(NO_STATE)
+        return 1 / math.sqrt(squares)
+    if norm_rule != AS_GIVEN and not abs(math.sqrt(squares) - 1) <= 1e-5:
+        raise ValueError("Amplitude embedding got a row whose norm is not 1. Use normalize=True.")
+    return 1.0
+
+
+@helper
 def _prepare(program: Program, inputs: Array, shared: Array, state: Array, inverse_norm: Array) -> None:
-    _clear(state)
+    clear(state)
     for entry in program.amplitudes:
         if entry.origin == ROW:
             store(state, 2 * entry.position, load(inputs, entry.index) * entry.scale + entry.offset)
         else:
-            store(state, 2 * entry.position, _shared_number(entry, shared))
+            store(state, 2 * entry.position, shared_number(entry, shared))
         store(state, 2 * entry.position + 1, entry.imaginary)
     store(inverse_norm, 0, 1.0)
     if program.norm_rule == AS_GIVEN:
@@ -116,18 +140,13 @@ def _prepare(program: Program, inputs: Array, shared: Array, state: Array, inver
         squares = 0.0  # in double precision, where tiny float32 amplitudes don't vanish
         for entry in program.amplitudes:
             squares += np.float64(state[2 * entry.position * LANES + lane]) ** 2
-        if program.norm_rule == NORMALISE:
-            if not squares > 0:
-                raise NoStateError(NO_STATE)
-            inverse_norm[lane] = 1 / math.sqrt(squares)
-        elif not abs(math.sqrt(squares) - 1) <= 1e-5:
-            raise ValueError("Amplitude embedding got a row whose norm is not 1. Use normalize=True.")
+        inverse_norm[lane] = normaliser(program.norm_rule, squares)
     for entry in program.amplitudes:
         store(state, 2 * entry.position, load(state, 2 * entry.position) * load(inverse_norm, 0))
 
 
-@_helper
-def _fuse(gate: Any, rotations: Array, halves: Array) -> Quaternion:
+@helper
+def fuse(gate: Any, rotations: Array, halves: Array) -> Quaternion:
     w = filled(halves, 1.0)
     x = y = z = filled(halves, 0.0)
     for r in range(gate.start, gate.stop):
@@ -141,7 +160,7 @@ def _fuse(gate: Any, rotations: Array, halves: Array) -> Quaternion:
     return w, x, y, z
 
 
-@_helper
+@helper
 def _pair(k: int, flip: int, sign: int) -> tuple[int, int]:
     """The k-th pair of positions that differ only in one qubit: where it is 0, and where it is 1."""
     below = (flip & -flip) - 1
@@ -150,9 +169,10 @@ def _pair(k: int, flip: int, sign: int) -> tuple[int, int]:
     return position, position ^ flip
 
 
-@_helper
-def _turn(q: Quaternion, ar: Vector, ai: Vector, br: Vector, bi: Vector) -> Quaternion:
+@helper
+def turn(q: Quaternion, pair: Pair) -> Pair:
     w, x, y, z = q
+    ar, ai, br, bi = pair
     return (
         w * ar + z * ai - y * br + x * bi,
         w * ai - z * ar - y * bi - x * br,
@@ -161,27 +181,34 @@ def _turn(q: Quaternion, ar: Vector, ai: Vector, br: Vector, bi: Vector) -> Quat
     )
 
 
-@_helper
+@helper
+def load_pair(state: Array, a: int, b: int) -> Pair:
+    return load(state, 2 * a), load(state, 2 * a + 1), load(state, 2 * b), load(state, 2 * b + 1)
+
+
+@helper
+def store_pair(state: Array, a: int, b: int, pair: Pair) -> None:
+    store(state, 2 * a, pair[0])
+    store(state, 2 * a + 1, pair[1])
+    store(state, 2 * b, pair[2])
+    store(state, 2 * b + 1, pair[3])
+
+
+@helper
 def _apply(q: Quaternion, flip: int, sign: int, extent: int, state: Array) -> None:
     for k in range(extent // 2):
         a, b = _pair(k, flip, sign)
-        ar, ai, br, bi = _turn(
-            q, load(state, 2 * a), load(state, 2 * a + 1), load(state, 2 * b), load(state, 2 * b + 1)
-        )
-        store(state, 2 * a, ar)
-        store(state, 2 * a + 1, ai)
-        store(state, 2 * b, br)
-        store(state, 2 * b + 1, bi)
+        store_pair(state, a, b, turn(q, load_pair(state, a, b)))
 
 
-@_helper
+@helper
 def _evolve(program: Program, halves: Array, state: Array) -> None:
     for gate in program.gates:
-        _apply(_fuse(gate, program.rotations, halves), gate.flip, gate.sign, gate.extent, state)
+        _apply(fuse(gate, program.rotations, halves), gate.flip, gate.sign, gate.extent, state)
 
 
-@_helper
-def _walsh_transform(values: Array, size: int) -> None:
+@helper
+def walsh_transform(values: Array, size: int) -> None:
     """Turn probabilities into the expectations of all words of Zs, indexed by sign mask."""
     step = 1
     while step < size:
@@ -193,22 +220,22 @@ def _walsh_transform(values: Array, size: int) -> None:
         step *= 2
 
 
-@_helper
+@helper
 def _add_to_bins(bins: Array, probabilities: Array, outputs: Array) -> None:
     for m in range(bins.shape[0]):
         for i in range(bins.shape[1]):
             store(outputs, bins[m, i], load(outputs, bins[m, i]) + load(probabilities, i))
 
 
-@_helper
+@helper
 def _measure(program: Program, state: Array, diagonal: Array, outputs: Array) -> None:
     size = 1 << program.qubits
-    _clear(outputs)
+    clear(outputs)
     for i in range(size):
         real, imaginary = load(state, 2 * i), load(state, 2 * i + 1)
         store(diagonal, i, real * real + imaginary * imaginary)
     _add_to_bins(program.bins, diagonal, outputs)
-    _walsh_transform(diagonal, size)
+    walsh_transform(diagonal, size)
     for word in program.words:
         total = load(diagonal, word.sign)
         if word.flip:
@@ -221,15 +248,15 @@ def _measure(program: Program, state: Array, diagonal: Array, outputs: Array) ->
         store(outputs, word.column, load(outputs, word.column) + total * word.factor)
 
 
-@_helper
+@helper
 def _seed_adjoint(program: Program, state: Array, upstream: Array, diagonal: Array, adjoint: Array) -> None:
     """adjoint = O state, where O is the sum of all observables, each weighted by its output's gradient."""
     size = 1 << program.qubits
-    _clear(diagonal)
+    clear(diagonal)
     for word in program.words:
         if not word.flip:
             store(diagonal, word.sign, load(diagonal, word.sign) + load(upstream, word.column) * word.factor)
-    _walsh_transform(diagonal, size)
+    walsh_transform(diagonal, size)
     for i in range(size):
         weight = load(diagonal, i)
         for m in range(len(program.bins)):
@@ -248,35 +275,38 @@ def _seed_adjoint(program: Program, state: Array, upstream: Array, diagonal: Arr
                 store(adjoint, 2 * j + 1, load(adjoint, 2 * j + 1) + weight * imaginary)
 
 
-@_helper
-def _undo(q: Quaternion, gate: Any, state: Array, adjoint: Array) -> tuple[Vector, Vector, Vector]:
-    """Take both states back through a gate, and return Im <adjoint|P|state> after it for P = X, Y, Z."""
-    inverse = q[0], q[1] * -1.0, q[2] * -1.0, q[3] * -1.0
-    flip, sign = gate.flip, gate.sign
-    gx = gy = gz = filled(state, 0.0)
+@helper
+def inverse(q: Quaternion) -> Quaternion:
+    return q[0], q[1] * -1.0, q[2] * -1.0, q[3] * -1.0
+
+
+@helper
+def add_overlaps(overlaps: Overlaps, of_state: Pair, of_adjoint: Pair) -> Overlaps:
+    gx, gy, gz = overlaps
+    ar, ai, br, bi = of_state
+    cr, ci, dr, di = of_adjoint
+    return (
+        gx + cr * bi - ci * br + dr * ai - di * ar,
+        gy + dr * ar + di * ai - cr * br - ci * bi,
+        gz + cr * ai - ci * ar - dr * bi + di * br,
+    )
+
+
+@helper
+def _undo(q: Quaternion, gate: Any, state: Array, adjoint: Array) -> Overlaps:
+    """Take both states back through a gate, and return their overlaps just after it."""
+    back, flip, sign, zero = inverse(q), gate.flip, gate.sign, filled(state, 0.0)
+    overlaps = zero, zero, zero
     for k in range(gate.extent // 2):
         a, b = _pair(k, flip, sign)
-        ar, ai = load(state, 2 * a), load(state, 2 * a + 1)
-        br, bi = load(state, 2 * b), load(state, 2 * b + 1)
-        cr, ci = load(adjoint, 2 * a), load(adjoint, 2 * a + 1)
-        dr, di = load(adjoint, 2 * b), load(adjoint, 2 * b + 1)
-        gx = gx + cr * bi - ci * br + dr * ai - di * ar
-        gy = gy + dr * ar + di * ai - cr * br - ci * bi
-        gz = gz + cr * ai - ci * ar - dr * bi + di * br
-        ar, ai, br, bi = _turn(inverse, ar, ai, br, bi)
-        store(state, 2 * a, ar)
-        store(state, 2 * a + 1, ai)
-        store(state, 2 * b, br)
-        store(state, 2 * b + 1, bi)
-        cr, ci, dr, di = _turn(inverse, cr, ci, dr, di)
-        store(adjoint, 2 * a, cr)
-        store(adjoint, 2 * a + 1, ci)
-        store(adjoint, 2 * b, dr)
-        store(adjoint, 2 * b + 1, di)
-    return gx, gy, gz
+        of_state, of_adjoint = load_pair(state, a, b), load_pair(adjoint, a, b)
+        overlaps = add_overlaps(overlaps, of_state, of_adjoint)
+        store_pair(state, a, b, turn(back, of_state))
+        store_pair(adjoint, a, b, turn(back, of_adjoint))
+    return overlaps
 
 
-@_helper
+@helper
 def _credit(entry: Any, gradient: Vector, by_input: Array, by_shared: Array) -> None:
     if entry.origin == ROW:
         store(by_input, entry.index, load(by_input, entry.index) + gradient * entry.scale)
@@ -284,29 +314,47 @@ def _credit(entry: Any, gradient: Vector, by_input: Array, by_shared: Array) -> 
         store(by_shared, entry.index, load(by_shared, entry.index) + gradient * entry.scale)
 
 
-@_helper
+@helper
+def credit_rotations(
+    gate: Any, rotations: Array, halves: Array, overlaps: Overlaps, by_input: Array, by_shared: Array
+) -> None:
+    """An angle's gradient is the component of the overlaps along its axis.
+
+    Turning that vector back through the gate gives all of its angles without another pass over the state.
+    """
+    gx, gy, gz = overlaps
+    for r in range(gate.stop - 1, gate.start - 1, -1):
+        rotation = rotations[r]
+        half_c, half_s = load(halves, 2 * r), load(halves, 2 * r + 1)
+        c, s = half_c * half_c - half_s * half_s, half_c * half_s * 2.0
+        if rotation.axis == 0:
+            gradient, gy, gz = gx, c * gy + s * gz, c * gz - s * gy
+        elif rotation.axis == 1:
+            gradient, gz, gx = gy, c * gz + s * gx, c * gx - s * gz
+        else:
+            gradient, gx, gy = gz, c * gx + s * gy, c * gy - s * gx
+        _credit(rotation, gradient, by_input, by_shared)
+
+
+@helper
 def _sweep_back(
     program: Program, halves: Array, state: Array, adjoint: Array, by_input: Array, by_shared: Array
 ) -> None:
-    for g in range(len(program.gates) - 1, -1, -1):
-        gate = program.gates[g]
-        gx, gy, gz = _undo(_fuse(gate, program.rotations, halves), gate, state, adjoint)
-        # An angle's gradient is the component of (gx, gy, gz) along its axis. Turning that vector back
-        # through the gate gives all of its angles without another pass over the state.
-        for r in range(gate.stop - 1, gate.start - 1, -1):
-            rotation = program.rotations[r]
-            half_c, half_s = load(halves, 2 * r), load(halves, 2 * r + 1)
-            c, s = half_c * half_c - half_s * half_s, half_c * half_s * 2.0
-            if rotation.axis == 0:
-                gradient, gy, gz = gx, c * gy + s * gz, c * gz - s * gy
-            elif rotation.axis == 1:
-                gradient, gz, gx = gy, c * gz + s * gx, c * gx - s * gz
-            else:
-                gradient, gx, gy = gz, c * gx + s * gy, c * gy - s * gx
-            _credit(rotation, gradient, by_input, by_shared)
+    for gate in program.gates[::-1]:
+        overlaps = _undo(fuse(gate, program.rotations, halves), gate, state, adjoint)
+        credit_rotations(gate, program.rotations, halves, overlaps, by_input, by_shared)
 
 
-@_helper
+@helper
+def add_up_lanes(block: Array, totals: Array) -> None:
+    for index in range(min(len(totals), len(block) // LANES)):
+        total = 0.0
+        for lane in range(LANES):
+            total += block[index * LANES + lane]
+        totals[index] = total
+
+
+@helper
 def _credit_amplitudes(
     program: Program, state: Array, adjoint: Array, inverse_norm: Array, by_input: Array, by_shared: Array
 ) -> None:
@@ -319,33 +367,34 @@ def _credit_amplitudes(
         _credit(entry, tangent * load(inverse_norm, 0) * 2.0, by_input, by_shared)
 
 
-@_helper
-def _check_sizes(program: Program, rows: Array, shared: Array, outputs: Array, columns: int) -> None:
+@helper
+def check_sizes(program: Program, rows: Array, shared: Array, outputs: Array, columns: int) -> None:
     """Loads and stores check no bounds, so every entry point starts here."""
-    if len(shared) < program.shared_size or (len(rows) and rows.shape[1] < program.row_width):
+    if not len(rows) or rows.shape[1] < program.row_width or len(shared) < program.shared_size:
         raise ValueError("The inputs or weights are smaller than those that the circuit was compiled for.")
     if outputs.shape != (len(rows), columns):
         raise ValueError("The results are not of the shape that the circuit was compiled for.")
 
 
-@_entry
+@entry_point
 def measure(program: Program, rows: Array, shared: Array, outputs: Array) -> None:
     """Fill `outputs`, of shape (samples, columns)."""
-    _check_sizes(program, rows, shared, outputs, program.columns)
+    check_sizes(program, rows, shared, outputs, program.columns)
     size = 1 << program.qubits
-    state, diagonal, inverse_norm = _vectors(2 * size, rows), _vectors(size, rows), _vectors(1, rows)
-    inputs, block = _vectors(rows.shape[1], rows), _vectors(program.columns, rows)
-    halves = _shared_half_angles(program.rotations, shared)
+    state, diagonal, inverse_norm = vectors(2 * size, rows), vectors(size, rows), vectors(1, rows)
+    inputs, block = vectors(rows.shape[1], rows), vectors(program.columns, rows)
+    halves = half_angles(program.rotations, rows[0], shared)
+    room = np.empty(len(program.rotations) * LANES), np.empty_like(halves)
     for first in range(0, len(rows), LANES):
         _gather(rows, first, inputs)
-        _row_half_angles(program.rotations, inputs, halves)
+        _row_half_angles(program.rotations, inputs, halves, room)
         _prepare(program, inputs, shared, state, inverse_norm)
         _evolve(program, halves, state)
         _measure(program, state, diagonal, block)
         _scatter(block, first, outputs)
 
 
-@_entry
+@entry_point
 def differentiate(
     program: Program, rows: Array, shared: Array, upstream: Array, by_rows: Array, by_shared: Array
 ) -> None:
@@ -353,52 +402,50 @@ def differentiate(
 
     The final states are computed again, so memory does not grow with the batch.
     """
-    _check_sizes(program, rows, shared, upstream, program.columns)
-    _check_sizes(program, rows, by_shared, by_rows, rows.shape[1])
+    check_sizes(program, rows, shared, upstream, program.columns)
+    check_sizes(program, rows, shared, by_rows, rows.shape[1])
     size = 1 << program.qubits
-    state, adjoint, diagonal = _vectors(2 * size, rows), _vectors(2 * size, rows), _vectors(size, rows)
-    inputs, by_input = _vectors(rows.shape[1], rows), _vectors(rows.shape[1], rows)
-    block, inverse_norm = _vectors(program.columns, rows), _vectors(1, rows)
-    by_shared_lanes = _vectors(len(shared), rows)
-    _clear(by_shared_lanes)
-    halves = _shared_half_angles(program.rotations, shared)
+    state, adjoint, diagonal = vectors(2 * size, rows), vectors(2 * size, rows), vectors(size, rows)
+    inputs, by_input = vectors(rows.shape[1], rows), vectors(rows.shape[1], rows)
+    block, inverse_norm = vectors(program.columns, rows), vectors(1, rows)
+    by_shared_lanes = vectors(len(shared), rows)
+    clear(by_shared_lanes)
+    halves = half_angles(program.rotations, rows[0], shared)
+    room = np.empty(len(program.rotations) * LANES), np.empty_like(halves)
     for first in range(0, len(rows), LANES):
         _gather(rows, first, inputs)
         _gather(upstream, first, block)
         for spare in range(len(rows) - first, LANES):
             for column in range(program.columns):
                 block[column * LANES + spare] = 0
-        _row_half_angles(program.rotations, inputs, halves)
+        _row_half_angles(program.rotations, inputs, halves, room)
         _prepare(program, inputs, shared, state, inverse_norm)
         _evolve(program, halves, state)
         _seed_adjoint(program, state, block, diagonal, adjoint)
-        _clear(by_input)
+        clear(by_input)
         _sweep_back(program, halves, state, adjoint, by_input, by_shared_lanes)
         _credit_amplitudes(program, state, adjoint, inverse_norm, by_input, by_shared_lanes)
         _scatter(by_input, first, by_rows)
-    for index in range(min(len(shared), len(by_shared))):
-        total = 0.0
-        for lane in range(LANES):
-            total += by_shared_lanes[index * LANES + lane]
-        by_shared[index] = total
+    add_up_lanes(by_shared_lanes, by_shared)
 
 
-@_entry
+@entry_point
 def final_states(program: Program, rows: Array, shared: Array, outputs: Array) -> None:
     """Fill `outputs`, of shape (samples, 2 * positions), with real and imaginary parts in turn."""
-    _check_sizes(program, rows, shared, outputs, 2 << program.qubits)
-    state, inverse_norm = _vectors(2 << program.qubits, rows), _vectors(1, rows)
-    inputs = _vectors(rows.shape[1], rows)
-    halves = _shared_half_angles(program.rotations, shared)
+    check_sizes(program, rows, shared, outputs, 2 << program.qubits)
+    state, inverse_norm = vectors(2 << program.qubits, rows), vectors(1, rows)
+    inputs = vectors(rows.shape[1], rows)
+    halves = half_angles(program.rotations, rows[0], shared)
+    room = np.empty(len(program.rotations) * LANES), np.empty_like(halves)
     for first in range(0, len(rows), LANES):
         _gather(rows, first, inputs)
-        _row_half_angles(program.rotations, inputs, halves)
+        _row_half_angles(program.rotations, inputs, halves, room)
         _prepare(program, inputs, shared, state, inverse_norm)
         _evolve(program, halves, state)
         _scatter(state, first, outputs)
 
 
-@_helper
+@helper
 def _depolarise(gate: Any, qubits: int, density: Array) -> None:
     half, kept, moved = 1 << (qubits - 1), (1 + gate.shrink) / 2, (1 - gate.shrink) / 2
     for k in range(half):
@@ -414,18 +461,19 @@ def _depolarise(gate: Any, qubits: int, density: Array) -> None:
                     store(density, coherence, load(density, coherence) * gate.shrink)
 
 
-@_entry
+@entry_point
 def measure_mixed(program: Program, rows: Array, shared: Array, outputs: Array) -> None:
     """`measure` with noise, for probabilities only. A density matrix is a state of twice the qubits."""
-    _check_sizes(program, rows, shared, outputs, program.columns)
+    check_sizes(program, rows, shared, outputs, program.columns)
     n, size = program.qubits, 1 << program.qubits
-    state, diagonal, inverse_norm = _vectors(2 * size, rows), _vectors(size, rows), _vectors(1, rows)
-    density = _vectors(2 * size * size, rows)
-    inputs, block = _vectors(rows.shape[1], rows), _vectors(program.columns, rows)
-    halves = _shared_half_angles(program.rotations, shared)
+    state, diagonal, inverse_norm = vectors(2 * size, rows), vectors(size, rows), vectors(1, rows)
+    density = vectors(2 * size * size, rows)
+    inputs, block = vectors(rows.shape[1], rows), vectors(program.columns, rows)
+    halves = half_angles(program.rotations, rows[0], shared)
+    room = np.empty(len(program.rotations) * LANES), np.empty_like(halves)
     for first in range(0, len(rows), LANES):
         _gather(rows, first, inputs)
-        _row_half_angles(program.rotations, inputs, halves)
+        _row_half_angles(program.rotations, inputs, halves, room)
         _prepare(program, inputs, shared, state, inverse_norm)
         for j in range(size):
             br, bi = load(state, 2 * j), load(state, 2 * j + 1)
@@ -435,13 +483,13 @@ def measure_mixed(program: Program, rows: Array, shared: Array, outputs: Array) 
                 store(density, 2 * (i | j << n) + 1, ai * br - ar * bi)
         for gate in program.gates:
             if gate.stop > gate.start:
-                w, x, y, z = _fuse(gate, program.rotations, halves)
+                w, x, y, z = fuse(gate, program.rotations, halves)
                 _apply((w, x, y, z), gate.flip, gate.sign, gate.extent << n, density)
                 _apply((w, x * -1.0, y, z * -1.0), gate.flip << n, gate.sign << n, gate.extent << n, density)
             if gate.shrink != 1:
                 _depolarise(gate, n, density)
         for i in range(size):
             store(diagonal, i, load(density, 2 * (i | i << n)))
-        _clear(block)
+        clear(block)
         _add_to_bins(program.bins, diagonal, block)
         _scatter(block, first, outputs)
