@@ -1,4 +1,4 @@
-"""Time CircuitLayer beside three ways of running the same circuit in PennyLane. Linux only.
+"""Time CircuitLayer beside PennyLane, TensorCircuit-NG and a layer that does nothing. Linux only.
 
     pip install -e ".[benchmark]"
     python tests/benchmarks/circuit_speed.py book/benchmarks/circuit_speed.csv
@@ -46,12 +46,66 @@ def torch_step(kind, qnode, x, weights):
     return lambda: torch.autograd.grad(layer(x).sum(), [x, layer.weights])
 
 
-def jax_step(qnode, x, weights):
+def jax_step(total, x, weights):
+    """`total(x, weights)` is the sum of all readouts over the batch."""
     import jax
 
-    gradients = jax.jit(jax.grad(lambda x, weights: jax.numpy.stack(qnode(x, weights)).sum(), (0, 1)))
+    gradients = jax.jit(jax.grad(total, (0, 1)))
     x, weights = jax.numpy.asarray(x), jax.numpy.asarray(weights)
     return lambda: jax.block_until_ready(gradients(x, weights))
+
+
+def pennylane_jax_step(qubits, x, weights):
+    import jax
+
+    qnode = make_qnode(qubits, interface="jax")
+    return jax_step(lambda x, weights: jax.numpy.stack(qnode(x, weights)).sum(), x, weights)
+
+
+def tensorcircuit_step(qubits, x, weights):
+    import jax
+    import tensorcircuit
+
+    tensorcircuit.set_backend("jax")
+
+    def readouts(row, weights):
+        circuit = tensorcircuit.Circuit(qubits)
+        for wire in range(qubits):
+            circuit.ry(wire, theta=row[wire])
+        for depth, layer in enumerate(weights):
+            for wire in range(qubits):
+                circuit.rz(wire, theta=layer[wire, 0])
+                circuit.ry(wire, theta=layer[wire, 1])
+                circuit.rz(wire, theta=layer[wire, 2])
+            reach = depth % (qubits - 1) + 1
+            for wire in range(qubits):
+                circuit.cnot(wire, (wire + reach) % qubits)
+        words = [[wire] for wire in range(qubits)] + [[wire, (wire + 1) % qubits] for wire in range(qubits)]
+        return jax.numpy.stack([circuit.expectation_ps(z=word).real for word in words])
+
+    return jax_step(lambda x, weights: jax.vmap(readouts, (0, None))(x, weights).sum(), x, weights)
+
+
+class NoWork(torch.autograd.Function):
+    """What torch charges for any layer that computes its own gradients."""
+
+    @staticmethod
+    def forward(ctx, x, weights):
+        ctx.save_for_backward(x, weights)
+        return x.new_zeros(x.shape[0], 2 * x.shape[1])
+
+    @staticmethod
+    def backward(ctx, upstream):
+        return tuple(torch.zeros_like(tensor) for tensor in ctx.saved_tensors)
+
+
+class EmptyLayer(torch.nn.Module):
+    def __init__(self, qnode, shapes, initial):
+        super().__init__()
+        self.weights = torch.nn.Parameter(initial["weights"])
+
+    def forward(self, x):
+        return NoWork.apply(x, self.weights)
 
 
 SIMULATORS = {
@@ -60,8 +114,11 @@ SIMULATORS = {
     "lightning.qubit": lambda n, *data: torch_step(
         qml.qnn.TorchLayer, make_qnode(n, "lightning.qubit", diff_method="adjoint", device_vjp=True), *data
     ),
-    "jax.jit": lambda n, *data: jax_step(make_qnode(n, interface="jax"), *data),
+    "jax.jit": pennylane_jax_step,
+    "TensorCircuit-NG": tensorcircuit_step,
+    "empty layer": lambda n, *data: torch_step(EmptyLayer, None, *data),
 }
+JAX = ("jax.jit", "TensorCircuit-NG")  # these get twice the time, most of which goes on compiling
 
 
 def cpu_seconds(step, calls=1):
@@ -83,8 +140,9 @@ def measure(simulator, qubits, layers, batch, pipe):
     first, gradients = cpu_seconds(step)
     best, _ = cpu_seconds(step)
     if best < 1:
-        calls = max(1, round(0.05 / best))
-        best = min(best, *(cpu_seconds(step, calls)[0] for _ in range(5 if best < 0.2 else 1)))
+        calls = max(1, round(0.02 / best))
+        repeats = 30 if best < 0.02 else 5 if best < 0.2 else 1
+        best = min(best, *(cpu_seconds(step, calls)[0] for _ in range(repeats)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - memory_at_start
     pipe.send(
         {
@@ -122,7 +180,9 @@ def describe_machine():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     installed = {package.name.lower(): package.version for package in importlib.metadata.distributions()}
     versions = [
-        f"{name} {installed[name]}" for name in ("pennylane", "torch", "numba", "jax") if name in installed
+        f"{name} {installed[name]}"
+        for name in ("pennylane", "torch", "numba", "jax", "tensorcircuit-ng")
+        if name in installed
     ]
     return {"processor": processor[1] if processor else "unknown", "versions": ", ".join(versions)}
 
@@ -137,7 +197,9 @@ def main():
     parser.add_argument("--mebibytes", type=int, default=2048, help="memory a cell")
     options = parser.parse_args()
 
-    run_capped(("CircuitLayer", 2, 1, 1), 600, 4096)  # fills the kernel's disk cache
+    if "CircuitLayer" in options.simulators:
+        for qubits in (2, 9):  # fills the disk cache of both kernels
+            run_capped(("CircuitLayer", qubits, 1, 1), 600, 4096)
     setting = {"cap_s": options.seconds, "cap_mib": options.mebibytes, **describe_machine()}
     columns = ["simulator", "qubits", "layers", "batch", "status"]
     columns += ["step_ms", "first_step_s", "peak_mib", "gradient_norm", *setting]
@@ -152,7 +214,7 @@ def main():
             if any(name == simulator and n <= qubits and size <= batch for name, n, _, size in stopped):
                 result = {"status": "skipped"}  # a smaller cell already hit a cap
             else:
-                result = run_capped(cell, options.seconds, options.mebibytes)
+                result = run_capped(cell, options.seconds * (2 if simulator in JAX else 1), options.mebibytes)
                 stopped += [] if result["status"] == "ok" else [cell]
             writer.writerow(dict(zip(columns, cell, strict=False)) | result | setting)
             print(*cell, result["status"], result.get("step_ms", ""), flush=True)

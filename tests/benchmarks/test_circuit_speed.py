@@ -17,7 +17,7 @@ def committed(column):
 
 
 def test_all_simulators_computed_the_same_gradients():
-    norms = committed("gradient_norm")
+    norms = committed("gradient_norm").drop(columns="empty layer")
     assert norms["CircuitLayer"].notna().all()
     np.testing.assert_allclose(norms.min(axis=1), norms.max(axis=1), rtol=1e-3)
 
