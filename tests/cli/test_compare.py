@@ -1,4 +1,4 @@
-"""The command, and with it the matching of rows in qfusion.readers.predictions."""
+"""The command, and with it the matching of rows in qfusion.readers."""
 
 import json
 from typing import get_args
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
+from scipy.stats import ttest_rel
 from sklearn import metrics
 from typer.testing import CliRunner
 
@@ -161,7 +162,7 @@ def test_a_predicted_class_without_cases_must_be_named(run, table):
         (lambda t: t.assign(fold=t.case % 4), "--design fixed", "fold column means cross-validation"),
         (lambda t: t.assign(label=t.label.mask(t.index == 7)), "", "Row 9 has no label"),
         (lambda t: t.assign(label="long" * 51), "", "limit of 200 characters"),
-        (lambda t: t.assign(prediction=t.p_1), "", "Scores belong in"),
+        (lambda t: t.assign(prediction=t.p_1), "", "--probability-of"),
         (lambda t: t.assign(p_1=t.p_1.mask(t.index == 7)), "--metric auc", "Row 9 has '' in column 'p_1'"),
         (lambda t: t.assign(p_1=t.p_1 / 2), "--metric auc", "sum to"),
         (
@@ -178,3 +179,121 @@ def test_a_predicted_class_without_cases_must_be_named(run, table):
 def test_faults_are_named(run, table, change, options, reason):
     with pytest.raises(ValueError, match=reason):
         run(change(table), *options.split())
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("low (<5)", "high (>9)"),
+        ("Apple___scab", "Apple_scab"),
+        ("a b", "a_b"),
+        ("p_x", "x"),
+        ("_", "(p)"),
+        ("'=1+1", "label"),
+        ("two\nlines", "C++ [ü]"),
+    ],
+)
+def test_probability_columns_are_found_for_any_class_name(run, table, names):
+    table["label"] = np.array(names)[table.label]
+    table = table.drop(columns="prediction").rename(columns={f"p_{k}": f"p_{names[k]}" for k in (0, 1)})
+    printed = run(table, "--metric", "log_loss")
+    assert_same(printed, stats.compare(Y, *np.stack([1 - P, P], axis=-1), metric="log_loss"))
+    assert printed["unused_columns"] == []
+
+
+# A column for each model
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_one_run_in_either_shape(run, table, suffix):
+    expected = stats.compare(Y, A[:1], B[:1])
+    wide = pd.DataFrame({"y_true": Y, "Hybrid": A[0], "twin": B[0].astype(float), "other": ""})
+    assert_same(run(wide, "--label", "y_true", suffix=suffix), expected)
+    assert_same(run(shuffled(table[table.seed == 0].drop(columns="seed")), suffix=suffix), expected)
+
+
+def test_one_run_of_models_without_randomness_gets_a_verdict(run):
+    wide = pd.DataFrame({"label": Y, "hybrid": A[0], "twin": B[0]})
+    assert "--deterministic" in run(wide, text=True)
+    printed = run(wide, "--deterministic")
+    assert_same(printed, stats.compare(Y, [A[0]] * 5, [B[0]] * 5))
+    assert printed["seeds"] == 1
+
+
+def test_seeds_in_rows_or_in_column_names(run, table):
+    rows = table[table.model == "hybrid"][["seed", "case", "label"]].assign(hybrid=A.ravel(), twin=B.ravel())
+    assert_same(run(shuffled(rows)), stats.compare(Y, A, B))
+    assert_same(run(rows.drop(columns="case").rename(columns={"seed": "Run"})), stats.compare(Y, A, B))
+    with pytest.raises(ValueError, match="has label"):
+        run(shuffled(rows).drop(columns="case"))
+
+    hybrid, twin = (
+        {f"{name}_seed{s}": arm[s] for s in range(SEEDS)} for name, arm in [("hybrid", A), ("twin", B)]
+    )
+    assert_same(run(pd.DataFrame({"label": Y, **hybrid, **twin})), stats.compare(Y, A, B))
+    assert_same(run(pd.DataFrame({"label": Y, **hybrid, "twin": B[0]})), stats.compare(Y, A, [B[0]] * 5))
+
+
+def test_columns_of_probabilities_must_say_of_which_class(run):
+    wide = pd.DataFrame({"label": Y, "hybrid": P[0, 0], "twin": P[1, 0]})
+    with pytest.raises(ValueError, match="--probability-of"):
+        run(wide, "--metric", "auc")
+    options = ("--metric", "average_precision", "--positive", "0", "--probability-of", "1")
+    printed = run(wide, *options, sep=";", decimal=",")
+    assert printed["score_a"] == pytest.approx(metrics.average_precision_score(Y == 0, -P[0, 0]))
+
+
+# Scores by seed
+
+SCORES = pd.DataFrame(
+    {"seed": range(5), "hybrid": [0.92, 0.94, 0.90, 0.96, 0.95], "twin": [0.89, 0.90, 0.88, 0.92, 0.91]}
+)
+
+
+def long_scores(name):
+    return SCORES.melt("seed", var_name="model", value_name=name)
+
+
+def test_scores_get_a_verdict_only_for_a_stated_design(run):
+    t_test = ttest_rel(SCORES.hybrid, SCORES.twin)
+    for table in (SCORES, shuffled(long_scores("Accuracy"))):
+        printed = run(table)
+        assert (printed["verdict"], printed["p_value"]) == ("no verdict", pytest.approx(t_test.pvalue))
+        assert run(table, "--design", "independent")["verdict"] == "better"
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+@pytest.mark.parametrize(("cases", "verdict"), [("100", "inconclusive"), ("10000", "better")])
+def test_accuracies_on_one_test_set_depend_on_its_size(run, scale, cases, verdict):
+    printed = run(SCORES * scale, "--design", "fixed", "--test-cases", cases)
+    assert (printed["verdict"], printed["difference"]) == (verdict, pytest.approx(0.034))
+
+
+def test_a_loss_points_the_other_way(run):
+    assert run(long_scores("rmse"), "--score", "rmse", "--lower-is-better")["difference"] < 0
+    assert run(long_scores("brier"), "--metric", "brier")["difference"] < 0
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "reason"),
+    [
+        (long_scores("rmse"), "--score rmse", "--lower-is-better"),
+        (long_scores("rmse"), "", "named with --score"),
+        (long_scores("score")[1:], "", "Only one of the models has a score for seed '0'"),
+        (SCORES, "--design fixed", "--test-cases"),
+        (SCORES, "--design repeated_splits", "--test-fraction"),
+        (SCORES, "--design fixed --metric auc --test-cases 50", "not for auc"),
+        (SCORES.assign(seed=0), "", "Row 3 repeats seed '0'"),
+        (SCORES.mask(SCORES == 0.88), "", "Row 4 lacks a score"),
+        (SCORES.drop(columns="twin"), "", "No column is named 'model' or 'twin'"),
+        (pd.DataFrame({"y": Y, "hybrid": A[0], "twin": B[0]}), "", "--label"),
+    ],
+)
+def test_faults_in_scores_are_named(run, table, options, reason):
+    with pytest.raises(ValueError, match=reason):
+        run(table, *options.split())
+
+
+def test_a_stray_label_is_pointed_out(run, table):
+    table["label"] = table.label.astype(str).mask(table.case == 3, "1?")
+    assert "Only one case has the label '1?'" in run(table, text=True)

@@ -3,16 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from qfusion.readers.tables import as_categories, as_numbers, find_column, read_table, value_key
+from qfusion.readers.cells import name_key
+from qfusion.readers.results import find_seeds, read_names
+from qfusion.readers.tables import as_numbers, find_column, value_key
 from qfusion.text import listed
 
-_REQUIRED = ("model", "seed", "case", "label")
+_REQUIRED = ("model", "case", "label")
 _PROBABILITY = r"(?:p|prob|proba|probability)"
+_PROBABILITY_NAMES = (
+    rf"{_PROBABILITY}[ _](.+)",
+    rf"{_PROBABILITY}[ _]?\((.+)\)",
+    rf"{_PROBABILITY}(\d.*)",
+    rf"(.+)[ _]{_PROBABILITY}",
+    rf"(.+)\({_PROBABILITY}\)",
+    "(.+)",
+)
 _LONGEST_CLASS_NAME = 200  # NumPy gives every cell the room of the longest
 _SUM_TOLERANCE = 0.02  # room for probabilities that were rounded when saved
 
@@ -36,42 +45,50 @@ class PairedPredictions:
     unused_columns: tuple[str, ...]
 
 
-def read_predictions(
-    path: str | Path,
-    a: str,
-    b: str,
+def pair_predictions(
+    table: pd.DataFrame,
+    is_b: np.ndarray,
     *,
     design: str | None = None,
     probabilities: bool = False,
+    probability_of: str | None = None,
     group: str | None = None,
     absent_classes: Sequence[str] = (),
-    sheet: str | None = None,
 ) -> PairedPredictions:
-    """Read models `a` and `b`, matching rows by seed and case. No row is dropped or filled in.
+    """Match the rows from `read_results` by seed and case. No row is dropped or filled in.
 
-    The columns are model, seed, case and label; prediction, or p_CLASS for each class, or both; and
-    optionally fold and group. A prediction column is preferred, unless `probabilities` are asked for.
-    The design is cross_validation if there are folds and else fixed; the others must be named.
+    The columns are model, case and label; prediction, or p_CLASS for each class, or both; and optionally
+    seed, fold and group. A prediction column is preferred, unless `probabilities` are asked for. With
+    `probability_of`, it holds the probability of that class. The design is cross_validation if there are
+    folds and else fixed; the others must be named.
     """
-    table = read_table(path, required=[*_REQUIRED, *([group] if group else [])], sheet=sheet)
-    table, is_b = _rows_of(table, a, b)
-    wanted = {role: role for role in (*_REQUIRED, "prediction", "fold")} | {"group": group or "group"}
+    required = [*_REQUIRED, *([group] if group else []), *(["prediction"] if probability_of else [])]
+    if missing := [name for name in required if find_column(table, name) is None]:
+        raise ValueError(f"No column is named {listed(missing)}. The columns are {listed(table.columns)}.")
+    if find_seeds(table) is None:
+        table = table.assign(seed=0)
+    wanted = {role: role for role in (*_REQUIRED, "prediction", "fold")}
+    wanted |= {"seed": find_seeds(table) or "seed", "group": group or "group"}
     columns = {role: column for role, name in wanted.items() if (column := find_column(table, name))}
-    rows = _read_names(table, columns, optional=["prediction", "fold", *([] if group else ["group"])])
+    others = [column for column in table.columns if column not in columns.values()]
+    given = {value_key(probability_of): columns.pop("prediction")} if probability_of else None
+    rows = read_names(table, columns, optional=["prediction", "fold", *([] if group else ["group"])])
 
     classes = {value_key(name): name for name in [*absent_classes, *rows["label"].cat.categories]}
     if too_long := [name for name in classes.values() if len(name) > _LONGEST_CLASS_NAME]:
         raise ValueError(
             f"The label {listed(too_long[:1])} is over the limit of {_LONGEST_CLASS_NAME} characters."
         )
-    others = [column for column in table.columns if column not in columns.values()]
-    probability_columns = _probability_columns(others, list(classes))
+    if given and (len(classes) != 2 or not given.keys() <= classes.keys()):
+        raise ValueError(
+            f"--probability-of names one of two classes. The labels are {listed(classes.values())}."
+        )
+    probability_columns = given or _probability_columns(others, list(classes))
     class_names = np.array(list(classes.values()))
     if probabilities or "prediction" not in rows:
         predicted = _read_probabilities(table, probability_columns, classes, asked_for=probabilities)
     else:
         predicted = class_names[_class_numbers(rows["prediction"], classes)]
-    del table
 
     in_a, in_b = _pair(rows, is_b)
     paired = rows.iloc[in_a]
@@ -97,45 +114,14 @@ def read_predictions(
     )
 
 
-def _rows_of(table: pd.DataFrame, a: str, b: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """The rows of the two models, and a mask of those that are b's. Other models need not be complete."""
-    if value_key(a) == value_key(b):
-        raise ValueError(f"{a!r} and {b!r} are the same model. Name two different ones.")
-    models = _read_names(table, {"model": find_column(table, "model") or "model"})["model"]
-    keys = [value_key(name) for name in models.cat.categories]
-    if unknown := [name for name in (a, b) if value_key(name) not in keys]:
-        raise ValueError(
-            f"No model is named {listed(unknown)}. The models are {listed(models.cat.categories)}."
-        )
-    is_a, is_b = (_codes(models) == keys.index(value_key(name)) for name in (a, b))
-    return (table, is_b) if (is_a | is_b).all() else (table[is_a | is_b], is_b[is_a | is_b])
-
-
-def _read_names(table: pd.DataFrame, columns: dict[str, str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """A categorical column for each role. An optional column that says nothing is left out."""
-    rows = pd.DataFrame(index=table.index)
-    for role, column in columns.items():
-        names = as_categories(table, column)
-        empty = names.isna()
-        one_fold = role == "fold" and len(names.categories) == 1 and not empty.any()
-        if role in optional and (empty.all() or one_fold):
-            continue
-        if empty.any():
-            raise ValueError(
-                f"Row {table.index[empty.argmax()]} has no {role} "
-                f"({empty.sum():,} of {len(empty):,} lack one)."
-            )
-        rows[role] = names
-    return rows
-
-
 def _class_numbers(names: pd.Series, classes: dict[str, str]) -> np.ndarray:
     keys = [value_key(name) for name in names.cat.categories]
     numbers = pd.Index(list(classes)).get_indexer(keys)[_codes(names)]
     if len(unknown := names[numbers < 0]):
         name = unknown.iloc[0]
         advice = (
-            "Only classes are compared. Scores belong in a column for each class, named p_CLASS."
+            "If that is the probability of one of two classes, say which with --probability-of. "
+            "Otherwise scores belong in a column for each class, named p_CLASS."
             if re.fullmatch(r"-?\d*[.,]\d+(e.*)?", value_key(name))
             else "Spell it as the labels do or, if no test case has this class, pass it as --absent-class."
         )
@@ -148,16 +134,13 @@ def _class_numbers(names: pd.Series, classes: dict[str, str]) -> np.ndarray:
 
 def _probability_columns(columns: list[str], classes: list[str]) -> dict[str, str]:
     """The column of each class that has one: p_benign, prob benign, P(benign), benign_proba or benign."""
-    known = {key.replace("_", " "): key for key in classes}
+    # A class spelled exactly wins over one that differs in its underscores.
+    known = {name_key(key): key for key in classes} | {key: key for key in classes}
     found: dict[str, str] = {}
     for column in columns:
-        name = value_key(re.sub(r"[_()]", " ", column))
-        readings = [
-            name,
-            re.sub(rf"^{_PROBABILITY}( |(?=\d))", "", name),
-            re.sub(rf" {_PROBABILITY}$", "", name),
-        ]
-        if key := next((known[value_key(r)] for r in readings if value_key(r) in known), None):
+        matches = (re.fullmatch(pattern, column, re.IGNORECASE | re.DOTALL) for pattern in _PROBABILITY_NAMES)
+        readings = [spell(match[1]) for match in matches if match for spell in (value_key, name_key)]
+        if key := next((known[reading] for reading in readings if reading in known), None):
             if key in found:
                 raise ValueError(
                     f"Both {found[key]!r} and {column!r} look like the probability of one class."
@@ -174,7 +157,8 @@ def _read_probabilities(
         need = "This metric needs" if asked_for else "The table needs a filled column 'prediction', or"
         raise ValueError(
             f"{need} the probability columns {listed(f'p_{classes[key]}' for key in missing)}. "
-            f"The columns are {listed(table.columns)}."
+            f"The columns are {listed(table.columns)}. For predictions that are probabilities, "
+            "pass --probability-of."
         )
     values = np.zeros((len(table), len(classes)))
     for position, key in enumerate(classes):
@@ -203,7 +187,7 @@ def _pair(rows: pd.DataFrame, is_b: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     same_as_next = np.diff(pair[order]) == 0
     if len(repeats := np.flatnonzero(same_as_next & ~np.diff(is_b[order]))):
         first, second = (rows.iloc[order[repeats[0] + step]] for step in (0, 1))
-        advice = "Each model needs one row for each seed and case."
+        advice = "Each model needs one row for each seed and case, and several runs need a column 'seed'."
         if first.get("fold") != second.get("fold"):
             advice = (
                 "Number cases across all folds, and give each repeat of the cross-validation its own seed."

@@ -88,6 +88,10 @@ def compare(
     Comparison
         The gain of ``a``, with its 95% interval, p-value and verdict.
 
+    References
+    ----------
+    Obuchowski and Rockette's analysis, as in MRMCaov: https://cran.r-project.org/package=MRMCaov
+
     Examples
     --------
     >>> y = np.arange(156) % 2

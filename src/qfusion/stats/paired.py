@@ -38,7 +38,19 @@ class PairedTests:
 def paired_tests(a: ArrayLike, b: ArrayLike, *, alternative: str = "two-sided") -> PairedTests:
     """Wilcoxon's signed-rank test, the paired t test and three variants of Cohen's d.
 
-    ``greater`` tests whether ``a`` exceeds ``b``. The t test and the effect sizes are pingouin's.
+    The t test and the effect sizes are pingouin's.
+
+    Parameters
+    ----------
+    a, b
+        Scores of shape (seeds,), paired by position.
+    alternative
+        ``two-sided``; ``greater``, that ``a`` exceeds ``b``; or ``less``.
+
+    Returns
+    -------
+    PairedTests
+        Each test's statistic and p-value, and the effect sizes.
     """
     import pingouin  # takes seconds to import
 
@@ -81,6 +93,17 @@ def wilcoxon_p(a: ArrayLike, b: ArrayLike, *, alternative: str = "two-sided") ->
     Zero differences are left out and ties share their mean rank. The p-value is the share of the 2ⁿ ways to
     sign those ranks whose positive ranks sum to as much or more. With no non-zero pair it is 1. SciPy, and
     so pingouin, give this value under ties or zeros only up to 13 pairs, and an approximation beyond.
+
+    Parameters
+    ----------
+    a, b
+        Scores of shape (seeds,), paired by position.
+    alternative
+        ``two-sided``; ``greater``, that ``a`` exceeds ``b``; or ``less``.
+
+    Returns
+    -------
+    float
     """
     _check_alternative(alternative)
     ranks = _doubled_ranks(_tied_differences(a, b))
@@ -93,7 +116,19 @@ def wilcoxon_p(a: ArrayLike, b: ArrayLike, *, alternative: str = "two-sided") ->
 
 
 def smallest_p(pairs: int, *, alternative: str = "two-sided") -> float:
-    """The smallest p of a signed-rank test: 2⁻ⁿ when all n pairs agree, and twice that if two-sided."""
+    """The smallest p of a signed-rank test: 2⁻ⁿ when all n pairs agree, and twice that if two-sided.
+
+    Parameters
+    ----------
+    pairs
+        The number of non-zero differences, n.
+    alternative
+        ``two-sided``, ``greater`` or ``less``.
+
+    Returns
+    -------
+    float
+    """
     _check_alternative(alternative)
     if pairs < 0 or pairs != int(pairs):
         raise ValueError(f"pairs must be a whole number of at least 0, not {pairs}.")

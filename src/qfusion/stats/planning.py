@@ -22,9 +22,22 @@ def guess_spread(
 ) -> Spread:
     """A spread for accuracy before any run.
 
-    ``disagreement`` is the share of cases on which, in one seed, just one method is right; it is also the
-    variance of a case's difference. ``systematic`` is the part of it that repeats in every seed, which is 1
-    for methods without randomness. ``seed`` is the seed-to-seed SD that an endless test set would show.
+    Parameters
+    ----------
+    disagreement
+        The share of cases on which, in one seed, just one method is right. It is also the variance of a
+        case's difference.
+    systematic
+        The part of that which repeats in every seed: 1 for methods without randomness.
+    seed
+        The seed-to-seed SD of the difference that an endless test set would show.
+    design
+        ``fixed`` or ``cross_validation``.
+
+    Returns
+    -------
+    Spread
+        For `power`, `detectable_gain`, `seeds_needed` and `cases_needed`.
     """
     if not (0 < disagreement <= 1 and 0 <= systematic <= 1 and seed >= 0):
         raise ValueError("disagreement and systematic are shares from 0 to 1, and seed cannot be negative.")
@@ -38,6 +51,20 @@ def power(gain: float, spread: Spread, *, seeds: int, cases: int) -> float:
     """The chance that the 95% interval lies above zero when the true gain is ``gain``.
 
     From the noncentral t distribution, or from the chance of passing the interval's floor if that is lower.
+
+    Parameters
+    ----------
+    gain
+        The true gain, in the metric's units.
+    spread
+        The ``.spread`` of a pilot comparison, or a guess from `guess_spread`.
+    seeds, cases
+        The planned number of seeds, and of test cases in each.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
     """
     if not isinstance(spread, Spread):
         raise TypeError("Planning needs a Spread. A comparison of bare scores or of one seed has none.")
@@ -56,7 +83,22 @@ def power(gain: float, spread: Spread, *, seeds: int, cases: int) -> float:
 
 
 def detectable_gain(spread: Spread, *, seeds: int, cases: int, chance: float = 0.8) -> float:
-    """The smallest true gain that this study detects with the given chance."""
+    """The smallest true gain that this study detects with the given chance.
+
+    Parameters
+    ----------
+    spread
+        The ``.spread`` of a pilot comparison, or a guess from `guess_spread`.
+    seeds, cases
+        The planned number of seeds, and of test cases in each.
+    chance
+        The power wanted, from 0.5 to below 1.
+
+    Returns
+    -------
+    float
+        The gain at which `power` equals ``chance``, in the metric's units.
+    """
     from scipy.optimize import brentq
 
     _check_chance(chance)
@@ -67,13 +109,46 @@ def detectable_gain(spread: Spread, *, seeds: int, cases: int, chance: float = 0
 
 
 def seeds_needed(gain: float, spread: Spread, *, cases: int, chance: float = 0.8) -> int | None:
-    """The fewest seeds that detect ``gain``, or None if the test set is too small for any number to do so."""
+    """The fewest seeds that detect ``gain``, or None if the test set is too small for any number to do so.
+
+    Parameters
+    ----------
+    gain
+        The true gain, in the metric's units.
+    spread
+        The ``.spread`` of a pilot comparison, or a guess from `guess_spread`.
+    cases
+        The test cases of each seed.
+    chance
+        The power wanted, from 0.5 to below 1.
+
+    Returns
+    -------
+    int or None
+    """
     _check_chance(chance)
     return _fewest(lambda seeds: power(gain, spread, seeds=seeds, cases=cases) >= chance, MOST_SEEDS)
 
 
 def cases_needed(gain: float, spread: Spread, *, seeds: int, chance: float = 0.8) -> int | None:
-    """The fewest test cases that detect ``gain``, or None if the seeds are too few for any test set."""
+    """The fewest test cases that detect ``gain``, or None if the seeds are too few for any test set.
+
+    Parameters
+    ----------
+    gain
+        The true gain, in the metric's units.
+    spread
+        The ``.spread`` of a pilot comparison, or a guess from `guess_spread`.
+    seeds
+        The planned number of seeds.
+    chance
+        The power wanted, from 0.5 to below 1.
+
+    Returns
+    -------
+    int or None
+        Test cases for each seed.
+    """
     _check_chance(chance)
     return _fewest(lambda cases: power(gain, spread, seeds=seeds, cases=cases) >= chance, MOST_CASES)
 

@@ -5,10 +5,22 @@ from scipy.stats import rankdata
 
 
 def classification_scores(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
-    """Score (cases, classes) probabilities against labels 0, 1, ...
+    """Score probabilities against the true labels.
 
     Brier is summed over classes, and AUC is the mean over classes of one against the rest. Each class `c`
     also gets `recall_c`, `precision_c` and `f1_c`; a class that is never predicted has precision 0.
+
+    Parameters
+    ----------
+    labels
+        Shape (cases,), as 0, 1, ... Every class must occur.
+    probabilities
+        Shape (cases, classes).
+
+    Returns
+    -------
+    dict
+        accuracy, balanced_accuracy, macro_f1, auc, log_loss and brier, and each class's three scores.
     """
     # Plain counts, since scikit-learn's checks of its input would be most of the time of `qfusion verify`.
     probabilities = np.asarray(probabilities, dtype=np.float64)

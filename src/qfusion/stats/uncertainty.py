@@ -47,12 +47,23 @@ class Spread:
     """Why a difference varies, as standard deviations in the metric's units.
 
     With S seeds and n test cases a seed, the squared standard error is seed²/S + case²/n + residual²/(S n).
+
+    Attributes
+    ----------
+    seed
+        Some seeds favour one method on all cases.
+    case
+        Some cases favour one method in all seeds.
+    residual
+        The rest.
+    floor
+        No interval reaches less than floor / n to either side.
     """
 
-    seed: float  # some seeds favour one method on all cases
-    case: float  # some cases favour one method in all seeds
-    residual: float  # the rest
-    floor: float = 3.0  # no interval reaches less than floor / n to either side
+    seed: float
+    case: float
+    residual: float
+    floor: float = 3.0
 
 
 def variance_components(
