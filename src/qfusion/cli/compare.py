@@ -109,7 +109,6 @@ def compare(
     from qfusion.readers.results import read_results
     from qfusion.readers.scores import pair_scores
     from qfusion.readers.tables import find_column
-    from qfusion.text import listed
 
     table, is_b = read_results(file, a, b, label=label, sheet=sheet, decimal=decimal)
     unused: tuple[str, ...] = ()
