@@ -110,7 +110,8 @@ def _plan_outside_modes(qnode: qml.QNode, edits: Edits, rows: Tensor, weights: W
             examples = {name: _example(weight) for name, weight in weights.items()}
             return _make_plan(qnode, edits, _example(rows), examples, losses)
 
-    if not in_func_transform():
+    # Inside another circuit this thread holds PennyLane's lock, for which a second one would wait for ever.
+    if not in_func_transform() or qml.QueuingManager.recording():
         return work()
     with ThreadPoolExecutor(1) as other_thread:  # a `torch.func` transform holds in its own thread only
         return other_thread.submit(work).result()
