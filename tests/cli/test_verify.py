@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from qfusion.runs import Record, planned_records
+from qfusion.runs.parameters import run_name
 
 ROOT = Path(__file__).parents[2]
 ONE_RUN = ("multicircuit_fusion", "--seeds", "0", "-p", "model", "hybrid", "-p", "augment", "false")
@@ -166,7 +167,7 @@ def test_every_fault_of_the_records_is_named(study):
     code, output = verify(study, "multicircuit_fusion", "--seeds", "0")
     assert code == 1
     for symptom in (
-        f"{missing.path.stem} is missing",
+        f"{run_name(missing.parameters)} is missing",
         f"{truncated.path.name} is damaged",
         f"{flipped.path.name} is damaged",
         f"{flattered.path.name}, twin, best: accuracy is stored as",

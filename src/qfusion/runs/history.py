@@ -46,9 +46,9 @@ class CellHistory:
         run_cell = self._executions[0].code
         if file is None and run_cell not in self._first_cells:
             self._file = None
-        above = (
-            self._first_cells[: self._first_cells.index(run_cell)] if run_cell in self._first_cells else []
-        )
+        above = []
+        if run_cell in self._first_cells:
+            above = self._first_cells[: self._first_cells.index(run_cell)]
         _check_cells_above(above)
 
         self._forgotten: set[str] = set()
@@ -70,9 +70,8 @@ class CellHistory:
             raise ValueError("A newer Run has been created in this kernel. Save that one.")
         executed = [each.code for each in self._executions]
         if self._file is None:
-            fault = self._fault(
-                list(dict.fromkeys(each.code for each in self._executions if not each.failed))
-            )
+            typed = dict.fromkeys(each.code for each in self._executions if not each.failed)
+            fault = self._fault(list(typed))
         elif executed == self._first_cells[-len(executed) :]:
             # One pass to the end, as papermill makes, is not lost because the file was edited meanwhile.
             fault = self._fault(self._first_cells)

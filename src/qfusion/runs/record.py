@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -204,12 +205,19 @@ def record_path(folder: Path, notebook: str, parameters: Parameters) -> Path:
 
 def _load(path: Path, members: Iterable[str]) -> list[np.ndarray]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            return [np.load(io.BytesIO(archive.read(member)), allow_pickle=False) for member in members]
+        file = path.stat()
+        archive = _archive(path, (file.st_ino, file.st_mtime_ns, file.st_size))
+        return [np.load(io.BytesIO(archive.read(member)), allow_pickle=False) for member in members]
     except _DAMAGE as error:
         raise DamagedRecordError(
             f"{path.name} is damaged, or was replaced since it was opened ({error})."
         ) from error
+
+
+@lru_cache(maxsize=32)
+def _archive(path: Path, _version: tuple[int, ...]) -> zipfile.ZipFile:
+    """Opening a zip costs more than reading an array. It is held in memory, so that no file stays open."""
+    return zipfile.ZipFile(io.BytesIO(path.read_bytes()))
 
 
 class _StoredArrays(Mapping[str, np.ndarray]):

@@ -176,7 +176,7 @@ def _records_folder(folder: str | Path | None, study: Path | None) -> Path:
 def _whole_records(folder: Path, defaults: Parameters) -> dict[Hashable, Record]:
     records, damage = scan_records(folder, defaults)
     for message in damage:
-        warnings.warn(f"{message} It is left out; `qfusion run` replaces it.", stacklevel=3)
+        warnings.warn(f"{message} It is left out. Delete it, and `qfusion run` makes it again.", stacklevel=3)
     return records
 
 

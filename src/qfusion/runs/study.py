@@ -1,6 +1,8 @@
 """Where a study keeps its notebooks and its records, and its plan as written."""
 
 import os
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ RERUN_VARIABLE = "QFUSION_RERUN"
 
 # The repository's root when the package is installed with `pip install -e`.
 CHECKOUT = Path(__file__).resolve().parents[3]
+
+_parse_yaml = lru_cache(maxsize=4)(yaml.safe_load)  # A page of the book reads the plan dozens of times.
 
 
 def nearest_study() -> Path | None:
@@ -60,7 +64,7 @@ def read_plan(study: Path | None = None) -> dict[str, dict[str, Any]]:
 def read_sections(path: Path) -> dict[str, dict[str, Any]]:
     """Read a YAML file that has a section for each notebook."""
     try:
-        sections = yaml.safe_load(path.read_text(encoding="utf-8")) or {}
+        sections = deepcopy(_parse_yaml(path.read_text(encoding="utf-8"))) or {}
     except yaml.YAMLError as error:
         raise ValueError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(sections, dict) or not all(isinstance(each, dict) for each in sections.values()):
