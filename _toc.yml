@@ -54,6 +54,7 @@ parts:
       - file: book/reference/api
       - file: book/reference/compare
       - file: book/reference/audit
+      - file: book/reference/your-data
       - file: book/reference/circuit-layer
       - file: book/reference/speed
       - file: book/reference/graph-selector

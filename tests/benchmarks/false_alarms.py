@@ -49,6 +49,16 @@ def arrangements(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"by label and {column}", shuffled.sort_values(["label", column], kind="stable")
 
 
+def find_alarm(path: Path, table: pd.DataFrame) -> str:
+    """Whatever stops the audit, groups the rows, is reported as a leak, or costs a column that varies."""
+    try:
+        sample = read_sample(path, target="label")
+    except ValueError as error:
+        return str(error)
+    lost = [c.name for c in sample.columns if c.role == "left out" and table[c.name].nunique() > 1]
+    return " ".join([*sample.leaks, *lost])
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
@@ -56,13 +66,9 @@ def main() -> None:
             alarms, tried = [], 0
             for order, table in arrangements(pd.DataFrame(x).add_prefix("x").assign(label=y)):
                 table.to_csv(path, index=False)
-                sample = read_sample(path, target="label")
-                dropped = [
-                    c.name for c in sample.columns if c.role == "left out" and table[c.name].nunique() > 1
-                ]
                 tried += 1
-                if sample.groups is not None or dropped:
-                    alarms.append(f"  {order}: {' '.join([*sample.leaks, *dropped])}")
+                if alarm := find_alarm(path, table):
+                    alarms.append(f"  {order}: {alarm}")
             print(f"{title}: {len(alarms)} of {tried}", *alarms, sep="\n", flush=True)
 
 

@@ -62,6 +62,15 @@ def test_describe_trains_and_writes_nothing(table, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [table]
 
 
+def test_describe_shows_the_groups_that_it_found(table):
+    frame = pd.read_csv(table).rename(columns={"patient": "chart"})
+    frame.assign(chart="K" + frame.chart.astype(str)).to_csv(table, index=False)
+    command = ["audit", table, "--target", "diagnosis", "--describe"]
+    assert "Cases that share a value of 'chart'" in run(*command).stdout
+    assert json.loads(run(*command, "--json").stdout)["groups"] == 60
+    assert json.loads(run(*command, "--json", "--group", "none").stdout)["groups"] == 120
+
+
 def test_images_are_tested_on_their_own_test_set(tmp_path):
     rng, arrays = np.random.default_rng(0), {}
     for part, size in {"train": 40, "val": 10, "test": 24}.items():

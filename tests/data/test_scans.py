@@ -88,3 +88,11 @@ def test_a_deep_image_is_scaled_and_not_clipped(tmp_path):
     ramp = np.tile(np.arange(224), (224, 1))
     Image.fromarray((16 * ramp).astype(np.uint16)).save(tmp_path / "deep.png")
     np.testing.assert_allclose(read_grey(tmp_path / "deep.png", "deep.png"), 255 * ramp / 223, atol=0.51)
+
+
+def test_transparency_counts_only_where_it_is_asked_for(tmp_path):
+    pixels = np.zeros((224, 224, 4), np.uint8)
+    pixels[:100, :, 3] = 255
+    Image.fromarray(pixels).save(path := tmp_path / "drawn.png")
+    assert read_grey(path, path.name).max() == 0
+    np.testing.assert_array_equal(read_grey(path, path.name, use_transparency=True), 255 - pixels[..., 3])

@@ -162,6 +162,14 @@ def test_clean_tables_raise_no_alarm_however_sorted(read, load):
         assert sample.groups is None and sample.x.shape[1] == table.shape[1] - 1
 
 
+def test_subtypes_in_a_table_sorted_by_class_are_reported_and_not_grouped(rng):
+    subtype = np.arange(600) // 30
+    x = 0.8 * rng.normal(size=(20, 10))[subtype] + rng.normal(size=(600, 10)) * 0.5
+    x[:, :3] += 3 * ((subtype >= 10) & (subtype % 3 > 0))[:, None]  # most of one class stands apart
+    sample = design_of(x, subtype >= 10).sample
+    assert sample.groups is None and "may be subtypes" in sample.leaks[0]
+
+
 def test_a_category_that_matters_stays_an_input(read, rng):
     kind = rng.integers(0, 8, 800)
     x = 0.7 * rng.normal(size=(8, 6))[kind] + rng.normal(size=(800, 6))
@@ -188,3 +196,11 @@ def test_near_copies_past_the_comparison_of_every_pair(rng, monkeypatch, shape, 
     assert design_of(x, source % 2).tested_groups is None
     design = design_of(x[source] + rng.normal(0, 0.003, x.shape), source % 2)
     assert share_straddling(design, source) == 0 and adjusted_rand_score(source, design.units) > 0.8
+
+
+def test_one_near_copy_in_large_data(rng, monkeypatch):
+    monkeypatch.setattr(copies, "MOST_PAIR_VALUES", 0)
+    x = rng.normal(size=(3000, 10))
+    x[7] = x[2000] + 0.001
+    units = design_of(x, np.arange(3000) % 2).units
+    assert units[7] == units[2000] and units.max() == 2998

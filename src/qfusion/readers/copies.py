@@ -26,13 +26,16 @@ def find_copies(sample: Sample) -> Copies:
             return Copies(exact, 0, by_pairs=False)
         return Copies(np.arange(size), size - int(exact.max()) - 1)
     x, kinds = comparable(sample.x), exact
-    if x is not None and size**2 * max(x[0].size, 100) <= MOST_PAIR_VALUES:
+    is_large = x is not None and size**2 * max(x[0].size, 100) > MOST_PAIR_VALUES
+    if x is not None and not is_large:
         kinds = _by_every_pair(x, exact)
         if x.ndim > 2 and kinds is not exact:
             return Copies(kinds, 0)
     if x is None and not (sample.x.ndim == 2 and _measurements(sample.x) >= 2):
         return Copies(kinds, 0)
-    more = _unless_all_alike(joined(kinds, _by_cells(sample.x, exact)), kinds)
+    # Beside the comparison of every pair, or with few columns, the quick search must be sure to add any.
+    near = _by_cells(sample.x, exact, standard_errors=0 if is_large else 3)
+    more = _unless_all_alike(joined(kinds, near), kinds)
     return Copies(more, 0, by_pairs=bool(more.max() == kinds.max()))
 
 
@@ -47,7 +50,12 @@ def comparable(x: np.ndarray | pd.DataFrame) -> np.ndarray | None:
 
 
 def _numbers(table: np.ndarray | pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(table).select_dtypes("number").astype(float).replace([np.inf, -np.inf], np.nan)
+    return (
+        pd.DataFrame(table)
+        .select_dtypes("number", exclude="timedelta")
+        .astype(float)
+        .replace([np.inf, -np.inf], np.nan)
+    )
 
 
 def _measurements(table: np.ndarray | pd.DataFrame) -> int:
@@ -73,7 +81,7 @@ def _unless_all_alike(kinds: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return kinds if np.bincount(kinds).max() <= most else otherwise
 
 
-def _by_cells(x: np.ndarray | pd.DataFrame, exact: np.ndarray) -> np.ndarray:
+def _by_cells(x: np.ndarray | pd.DataFrame, exact: np.ndarray, standard_errors: int) -> np.ndarray:
     """Near copies, sought within small cells of random cuts, which seldom come between two of them."""
     distinct = np.unique(exact, return_index=True)[1]
     kinds, generator = np.arange(len(distinct)), np.random.default_rng(0)
@@ -99,7 +107,7 @@ def _by_cells(x: np.ndarray | pd.DataFrame, exact: np.ndarray) -> np.ndarray:
         for limit, linked in zip(limits, links, strict=True):
             # By chance, more cases would lie just beyond a limit than within it.
             within, beyond = np.sum(closest <= limit), np.sum((closest > limit) & (closest <= 4 * limit))
-            if within > 2 * beyond + 3 * np.sqrt(within):
+            if within > 2 * beyond + standard_errors * np.sqrt(within):
                 kinds = joined(kinds, linked)
                 break
     return kinds[exact]

@@ -63,7 +63,8 @@ def with_relatives(
     """
     copies = sample.copies or find_copies(sample)
     sample = replace(sample, copies=copies)
-    if sample.groups is not None and not sample.groups_were_found:
+    is_measurable = sample.x.ndim == 2 or sample.x.dtype.kind in "biuf"
+    if not is_measurable or (sample.groups is not None and not sample.groups_were_found):
         return sample, []
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
     likeness = Likeness(sketch(sample.x), sample.y, joined(groups, copies.kinds))
