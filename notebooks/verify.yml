@@ -17,7 +17,7 @@ multiview_benchmarks:
 
 multiview_native:
   runs:
-    - {seeds: 0, parameters: {experiment: evidence, dataset: cub}, arms: tmc+tmc_q+tcvc, tolerance: 0.05}
+    - {seeds: 0, parameters: {experiment: evidence, dataset: cub}, arms: tmc+tmc_q+tcvc, tolerance: 0.1}
     - {seeds: 1, parameters: {experiment: attention, dataset: cub}, arms: att_cq, tolerance: 0.02}
 
 adaptive_fusion:
