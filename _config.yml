@@ -27,7 +27,7 @@ sphinx:
       - sphinx_design
       - sphinx_book_theme
       - sphinx-mathjax-offline
-      - qfusion.report.parallel_pages
+      - qfusion.report.run_pages
       - qfusion.report.show_code
     # `{eval}` needs the kernel to be alive while a page is read. In this mode a cell tagged `remove-cell`
     # may never run, so pages hide their set-up and their guards with `remove-input`.

@@ -52,7 +52,6 @@ def lint_cells(pages, scratch):
 
 def test_ruff_passes_the_cells_of_every_page(tmp_path):
     pages = [page for page in ROOT.glob("book/**/*.md") if read(page).startswith("---")]
-    pages = [page for page in pages if page.parent.name in ("book", "papers")]
     done = lint_cells(pages, tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
 

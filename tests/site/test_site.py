@@ -106,3 +106,20 @@ def test_search_finds_a_term(page, site):
     page.goto(f"{site}search.html?q=concurrence")
     page.locator("#search-results a[href*='graph-selection']").first.wait_for()
     assert page.faults == []
+
+
+@pytest.mark.parametrize("number", ["86.54", "96.73"])
+def test_search_finds_a_published_number(page, site, number):
+    page.goto(f"{site}search.html?q={number}")
+    page.locator("#search-results a[href*='published.html']").first.wait_for()
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if name.startswith("book/papers/")])
+def test_every_table_and_plot_of_a_chapter_opens_its_code(page, site, name):
+    page.goto(f"{site}{name}.html")
+    cells = page.locator("article div.cell:has(.cell_output table, .cell_output img)")
+    assert cells.count() > 0
+    for cell in cells.all():
+        cell.locator("details.above-input > summary").click()
+        code = cell.locator(".cell_input").inner_text()
+        assert all(f"def {called}(" in code for called in re.findall(r"analysis\.(\w+)\(", code))

@@ -29,9 +29,13 @@ def book(
         ),
     ] = None,
 ) -> None:
-    """Run the tutorial's two-seed sweep, then build the book. Needs no data set and no network."""
+    """Run the tutorial's two-seed sweep, then build the book. Needs no data set and no network.
+
+    If only pages have changed since the last build, only they are executed again.
+    """
     from jupyter_book.sphinx import build_sphinx
 
+    from qfusion.report.build_inputs import shared_digest
     from qfusion.runs import find_study
     from qfusion.runs.study import RERUN_VARIABLE
 
@@ -47,13 +51,18 @@ def book(
     os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
     os.environ["OMP_NUM_THREADS"] = "1"  # The pages run side by side.
 
-    # Records left by an earlier build would be skipped as done, and show the numbers of earlier code.
-    shutil.rmtree(study / "_build" / "tutorial", ignore_errors=True)
+    # This file vouches for the pages of the last build. While it is absent, every page is executed.
+    stamp, digest = study / "_build" / "inputs.sha256", shared_digest(study, rerun and rerun.resolve())
+    is_current = stamp.exists() and stamp.read_text() == digest
+    if not is_current:
+        stamp.unlink(missing_ok=True)
+        # Records left by an earlier build would be skipped as done, and show the numbers of earlier code.
+        shutil.rmtree(study / "_build" / "tutorial", ignore_errors=True)
     typer.echo(_TUTORIAL)
     if status := subprocess.run(_TUTORIAL.split(), cwd=study).returncode:
         raise typer.Exit(status)
 
-    typer.echo("Executing and building the pages.")
+    typer.echo("Executing the edited pages." if is_current else "Executing every page.")
     # As `jupyter-book build --all --warningiserror --keep-going`, which can't use several cores.
     failure = build_sphinx(
         study,
@@ -61,14 +70,19 @@ def book(
         noconfig=True,
         path_config=study / "_config.yml",
         confoverrides=settings,
-        freshenv=True,
+        freshenv=not is_current,
+        force_all=True,  # Writes every page again, since each shows the others' titles.
         warningiserror=True,
         keep_going=True,
         quiet=True,
         jobs=min(cores(), _MOST_PAGES_AT_ONCE),
     )
     if failure:
+        # After warnings Sphinx keeps the pages, and would not warn again. After an error it keeps none.
+        if not isinstance(failure, BaseException):
+            stamp.unlink(missing_ok=True)
         raise typer.Exit(1)
+    stamp.write_text(digest)
     typer.echo(f"The book is at {(study / '_build/html/index.html').as_uri()}")
 
 
