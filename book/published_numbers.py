@@ -27,8 +27,10 @@ def section(paper, findings):
     claims = read_claims(paper)
     in_percent = {claim["id"]: (claims | claim).get("in_percent") for claim in claims["claims"]}
     rows = {each.id.replace("-", " "): row(each, in_percent[each.id]) for each in findings}
-    heading = f"{claims['reference'].split(',')[0]}: `{paper}`"
-    state = f"{tally(findings)} testable numbers are consistent" if judged(findings) else "None is testable"
+    heading = f"{claims['reference'].split(',')[0]}: {paper.replace('_', ' ')}"
+    state = "We could test none of these"
+    if judged(findings):
+        state = f"Our runs are consistent with {tally(findings)} testable numbers"
     reasons = dict.fromkeys(each.note for each in findings if each.verdict in ("not testable", "missing"))
     return "\n\n".join(
         [

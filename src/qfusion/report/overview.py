@@ -16,10 +16,10 @@ from qfusion.stats.pooling import PooledGain
 PICTURE = Path("book/_static/summary.png")
 _README_FINDINGS = re.compile(r"(?s)(<!-- findings: [^\n]*-->\n).*?(<!-- end of findings -->)")
 _MEANINGS = {
-    "better": "On average, yes.",
-    "equivalent": "Not measurably, in the models that we reran.",
-    "inconclusive": "Our data cannot say.",
-    "worse": "No: on average it does harm.",
+    "better": "On average, the circuit helps.",
+    "equivalent": "In these models, the circuit adds nothing that we could measure.",
+    "inconclusive": "Our data cannot say whether the circuit helps.",
+    "worse": "On average, the circuit does harm.",
 }
 
 
@@ -94,7 +94,7 @@ def heaviest_paper(hybrids: Sequence[Hybrid], pooled: PooledAnswer) -> Text:
 
 
 def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
-    """The study's answer as a paragraph of Markdown. Its direction comes from the verdicts."""
+    """The study's answer as Markdown. Its direction comes from the verdicts."""
     tests = main_tests(hybrids)
     wins = sum(each.verdict == "better" for each in tests)
     count = (
@@ -107,7 +107,7 @@ def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
     return (
         f"**{_MEANINGS[pooled.verdict]}** Pooled over {len(mean.weights)} real data sets, a circuit's mean "
         f"gain over a classical replacement is **{estimate(100 * mean.gain, 2)} points of accuracy** (95% "
-        f"interval {_ends(mean.low, mean.high)}). For the true gain on a new data set like these, the "
+        f"interval {_ends(mean.low, mean.high)}).\n\nFor the true gain on a new data set like these, the "
         f"pooling predicts {prediction_range(mean)}. {heaviest_paper(hybrids, pooled)} {count}"
     )
 

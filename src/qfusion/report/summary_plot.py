@@ -16,7 +16,7 @@ from qfusion.report.style import VERDICT_STYLES, use_style
 from qfusion.report.summary import POOLED_MARGIN, POOLED_METRIC, Hybrid, pool_hybrids
 from qfusion.stats import format_number
 
-_WIDEST = 8  # points; beyond it an interval is written out, so that it does not flatten the others
+_WIDEST = 8  # points; the axis ends here, so that one large gain does not flatten the others
 
 
 class _Interval(NamedTuple):
@@ -96,12 +96,13 @@ def _draw_interval(axis: Axes, y: float, interval: _Interval) -> None:
     colour, marker = VERDICT_STYLES[interval.verdict]
     axis.plot([interval.low, interval.high], [y, y], color=colour, linewidth=1.3)
     axis.plot(interval.gain, y, marker, color=colour, markersize=4)
-    if max(-interval.low, interval.high) <= _WIDEST:
-        return
     gain, low, high = (format_number(x, 0, signed=True) for x in (interval.gain, interval.low, interval.high))
-    text = f"{gain} ({low} to {high})"
-    style = {"va": "center" if abs(interval.gain) > _WIDEST else "bottom", "color": colour, "size": "small"}
-    if interval.high > _WIDEST:
-        axis.text(_WIDEST, y, f"{text} →", style, ha="right")
+    style = {"va": "center", "color": colour, "size": "small"}
+    if interval.gain > _WIDEST:
+        axis.text(_WIDEST, y, f"{gain} ({low} to {high}) →", style, ha="right")
+    elif interval.gain < -_WIDEST:
+        axis.text(-_WIDEST, y, f" ← {gain} ({low} to {high})", style, ha="left")
     else:
-        axis.text(-_WIDEST, y, f"← {text}", style, ha="left")
+        for edge, end, arrow in ((-_WIDEST, interval.low, "<"), (_WIDEST, interval.high, ">")):
+            if abs(end) > _WIDEST:
+                axis.plot(edge, y, arrow, color=colour, markersize=4, clip_on=False)
