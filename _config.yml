@@ -39,6 +39,8 @@ sphinx:
     nb_merge_streams: true
     nb_eval_name_regex: ".+"
     nb_render_markdown_format: myst
+    # The second is for cells that write a CSV file, which is no Python. The first is Jupyter Book's own.
+    suppress_warnings: [myst.domains, misc.highlighting_failure]
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_theme_options:

@@ -5,13 +5,19 @@ from itertools import groupby
 from IPython.display import Markdown
 
 from qfusion.report.claims import judged, ledger, read_claims
-from qfusion.report.tables import number, table, tally
+from qfusion.report.tables import number, percent, table, tally
+
+
+def searchable(text):
+    """The search drops numbers from a page's words, but finds entries of the index."""
+    return f"{{index}}`{text}`"
 
 
 def row(finding, in_percent):
-    cells = {"Published": number(finding.published, finding.decimals), "Ours": "", "Interval": ""}
+    cells = {"Published": searchable(number(finding.published, finding.decimals)), "Ours": "", "Interval": ""}
     if in_percent:
-        cells["Published"] += f" ({100 * finding.published:.{max(finding.decimals - 2, 0)}f}%)"
+        share = percent(finding.published, max(finding.decimals - 2, 0))
+        cells["Published"] += f" ({searchable(share)})"
     if finding.ours is not None:
         decimals = max(finding.decimals, 3)
         cells["Ours"] = number(finding.ours, decimals)
