@@ -1,7 +1,7 @@
 """Measure how often `qfusion.compare` is wrong, and how often it finds a true gain.
 
 Run `python book/simulations/simulate.py` to rewrite calibration.csv and power.csv beside this file.
-It takes about ten minutes on one core.
+It takes about a quarter of an hour on one core.
 """
 
 import zlib
@@ -55,17 +55,19 @@ def scenarios():
         "specificity",
         "f1",
         "macro_f1",
+        "mcc",
+        "average_precision",
         "auc",
         "log_loss",
         "brier",
     ):
         yield Scenario("metrics", "27% positive", skewed, metric=metric)
         yield Scenario("true gain", "27% positive", partial(skewed, gain=0.05), None, metric)
-    for metric in ("balanced_accuracy", "f1", "auc"):
+    for metric in ("balanced_accuracy", "f1", "mcc", "average_precision", "auc"):
         yield Scenario(
             "metrics", "5% positive", partial(skewed, shares=(0.05, 0.95), cases=400), metric=metric
         )
-    for metric in ("macro_f1", "auc"):
+    for metric in ("macro_f1", "mcc", "auc"):
         yield Scenario(
             "metrics", "four uneven classes", partial(skewed, shares=(0.1, 0.15, 0.25, 0.5)), metric=metric
         )
@@ -75,7 +77,7 @@ def scenarios():
 
     for groups in (10, 40):
         yield Scenario("groups", "uneven groups", partial(invented, groups=groups, cases=400, case=0.6))
-    for metric in ("balanced_accuracy", "auc"):
+    for metric in ("balanced_accuracy", "mcc", "average_precision", "auc"):
         yield Scenario(
             "groups", "uneven groups, 27% positive", partial(skewed, groups=40, cases=400), metric=metric
         )
@@ -128,9 +130,15 @@ def scenarios():
     draw = partial(learned, design="cross_validation", a=worlds.linear, signal=0, same_folds=True)
     yield Scenario("learners", "linear, random labels, one set of folds", draw)
 
+    draw = partial(learned, design="cross_validation", a=worlds.network, seeds=10, size=780, groups=500)
+    yield Scenario("groups", "network, 780 cases", draw)
+    draw = partial(learned, design="cross_validation", a=worlds.linear, b=worlds.neighbour, signal=0.3)
+    yield Scenario("true gain", "linear against neighbour, weak signal", draw, None)
+    yield Scenario("bare scores", "cases matter most", partial(invented, case=2.0), scores_only=True)
+
+    yield from hard_scenarios()
+
     # Outside what the interval promises.
-    for seeds in (2, 3):
-        yield Scenario("limits", "too few seeds", partial(invented, seeds=seeds, seed=0.3, cases=500))
     yield Scenario("limits", "one seed in ten fails to train", worlds.rare_collapse)
     draw = partial(learned, design="fixed", a=worlds.neighbour, mirrored=False)
     yield Scenario("limits", "a fixed split read as holding for any training set", draw)
@@ -141,10 +149,73 @@ def scenarios():
     )
 
 
+def hard_scenarios():
+    """Where a plain t interval on the jackknife variance misses far more than 5% of the time."""
+    invented = worlds.invented
+    for seeds in (2, 3, 4):
+        for cases, luck in [(100, 0.3), (500, 0.15), (500, 0.3), (2000, 0.3)]:
+            draw = partial(invented, seeds=seeds, seed=luck, cases=cases)
+            yield Scenario("few seeds", f"{cases} cases, luck of the seed {luck}", draw)
+
+    for large, size, small in [
+        (1, 200, 100),
+        (2, 200, 30),
+        (2, 50, 100),
+        (3, 100, 300),
+        (5, 100, 20),
+        (8, 40, 200),
+    ]:
+        draw = partial(invented, sizes=[size] * large + [1] * small, case=1.5)
+        yield Scenario("dominant groups", f"{large} of {size} cases and {small} of one", draw)
+
+    for cases, errors, certain in [
+        (60, 0.02, 1),
+        (156, 0.01, 1),
+        (156, 0.04, 0.3),
+        (500, 0.01, 1),
+        (2000, 0.001, 1),
+    ]:
+        draw = partial(worlds.certain_or_hedged, cases=cases, errors=errors, certain=certain)
+        hedged = -errors * np.log(0.05) - (1 - errors) * np.log(0.95)
+        truth = certain * (hedged + errors * np.log(np.finfo(float).eps))
+        name = f"certain of {certain:.0%} of {cases} cases, {errors:.1%} wrong"
+        yield Scenario("overconfidence", name, draw, truth, "log_loss")
+    for cases, confidence in [(60, 16), (156, 6), (156, 16), (1000, 16)]:
+        draw = partial(invented, cases=cases, accuracy=0.977, confidence=(confidence, 2))
+        name = f"{cases} cases, logits {confidence // 2} times as large"
+        yield Scenario("overconfidence", name, draw, None, "log_loss")
+
+    for size, features, useful, keep, signal, options in [
+        (40, 200, 1, 1, 0.6, {}),
+        (60, 200, 1, 1, 0.5, {}),
+        (60, 200, 1, 1, 0.5, {"seeds": 10}),
+        (60, 200, 1, 1, 0.5, {"same_folds": True}),
+        (60, 200, 1, 1, 0.5, {"design": "repeated_splits"}),
+        (60, 200, 1, 1, 0.5, {"design": "repeated_splits", "seeds": 20}),
+        (60, 200, 1, 1, 0.5, {"folds": 10}),
+        (60, 1000, 1, 1, 0.6, {}),
+        (120, 200, 1, 1, 0.35, {}),
+        (200, 200, 10, 10, 0.18, {}),
+        (400, 100, 1, 1, 0.19, {}),
+    ]:
+        learner = partial(worlds.select_features, keep=keep)
+        data = {"size": size, "features": features, "useful": useful, "signal": signal}
+        draw = partial(worlds.learned, a=learner, **data, **{"design": "cross_validation"} | options)
+        name = f"{keep} of {features} features, {size} cases"
+        if "same_folds" in options:
+            name += ", one set of folds"
+        if "folds" in options:
+            name += f", {options['folds']} folds"
+        yield Scenario("feature selection", name, draw)
+
+
 def run(scenario, rng):
     study = scenario.draw(rng)
     if not scenario.scores_only:
         return compare(**study, metric=scenario.metric, positive=0)
+    if "design" not in study:
+        a, b = ((study[arm].argmax(axis=-1) == study["y"]).mean(axis=1) for arm in "ab")
+        return compare_scores(a, b, higher_is_better=True, design="fixed", test_cases=len(study["y"]))
     a, b = ([np.mean(row == y) for row, y in zip(study[arm], study["y"], strict=True)] for arm in "ab")
     fraction = 0.25 if study["design"] == "repeated_splits" else None
     options = {"design": study["design"], "test_fraction": fraction, "test_cases": len(study["y"][0])}

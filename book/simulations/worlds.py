@@ -20,6 +20,7 @@ def invented(
     noise=0.3,
     shares=(0.5, 0.5),
     groups=None,
+    sizes=None,
     steady_b=False,
     confidence=2.0,
 ):
@@ -28,10 +29,14 @@ def invented(
     A method is right when a normal score is above zero. The score sums the ease of the case (SD 1, the same
     for both methods), how well the case suits the method (SD ``case``), the luck of the seed (SD ``seed``)
     and ``noise``. With ``groups``, which differ in size, a group shares its label and half of the variance
-    of ease and of suitability. With ``steady_b``, b is the same in every seed.
+    of ease and of suitability; ``sizes`` fixes each group's size instead. With ``steady_b``, b is the same in
+    every seed. ``confidence`` turns the score into a logit, and may be a pair: one for each method.
     """
     group = np.arange(cases)
-    if groups:
+    if sizes:
+        groups, cases = len(sizes), sum(sizes)
+        group = np.repeat(rng.permutation(groups), sizes)
+    elif groups:
         weights = rng.gamma(2.0, size=groups)
         group = np.append(np.arange(groups), rng.choice(groups, cases - groups, p=weights / weights.sum()))
     classes, units = len(shares), group.max() + 1
@@ -49,7 +54,7 @@ def invented(
 
     # Each case can be mistaken for one other class.
     rival = (y + rng.integers(1, classes, cases)) % classes
-    right = special.expit(confidence * score)[..., None]
+    right = special.expit(np.reshape(confidence, (-1, 1, 1)) * score)[..., None]
     a, b = right * np.eye(classes)[y] + (1 - right) * np.eye(classes)[rival]
     return {"y": y, "a": a, "b": b, "groups": group if groups else None}
 
@@ -65,6 +70,15 @@ def rare_disagreements(rng, *, seeds=5, cases=156, only_a=0.0, only_b=0.0):
     """Methods without randomness that agree, except on the shares of cases that only one gets right."""
     y, draw = np.arange(cases) % 2, rng.random(cases)
     a, b = np.where(draw > 1 - only_b, 1 - y, y), np.where(draw < only_a, 1 - y, y)
+    return {"y": y, "a": [a] * seeds, "b": [b] * seeds}
+
+
+def certain_or_hedged(rng, *, seeds=5, cases=156, errors=0.01, certain=1.0):
+    """Both methods make the same calls. b gives each 95%, and a gives 100% to a share ``certain`` of them."""
+    y = rng.integers(0, 2, cases)
+    calls = np.eye(2)[np.where(rng.random(cases) < errors, 1 - y, y)]
+    b = 0.9 * calls + 0.05
+    a = np.where(rng.random((cases, 1)) < certain, calls, b)
     return {"y": y, "a": [a] * seeds, "b": [b] * seeds}
 
 
@@ -106,6 +120,16 @@ def tree(rng, X, y, trains):
         )
 
 
+def select_features(rng, X, y, trains, *, keep=1):
+    """Keep the features whose class means differ most in the training rows, then call the nearer mean."""
+    first, second = (
+        rows / rows.sum(axis=1, keepdims=True) @ X for rows in (trains & (y == 0), trains & (y == 1))
+    )
+    gap = np.abs(second - first)
+    weights = (second - first) * (gap >= np.partition(gap, -keep, axis=1)[:, [-keep]])
+    return (weights @ X.T > (weights * (first + second) / 2).sum(axis=1, keepdims=True)).astype(int)
+
+
 def _ridge(features, y, trains):
     features = np.concatenate([features, np.ones((*trains.shape, 1))], axis=2)
     used = (features * trains[..., None]).transpose(0, 2, 1)
@@ -113,23 +137,40 @@ def _ridge(features, y, trains):
     return ((features @ weights)[..., 0] > 0).astype(int)
 
 
-def learned(rng, *, design, a, b=None, seeds=5, signal=0.5, groups=None, same_folds=False, mirrored=True):
-    """Train on 150 cases of two normal classes. Arm a sees three features, and b three that are as good.
+def learned(
+    rng,
+    *,
+    design,
+    a,
+    b=None,
+    seeds=5,
+    size=150,
+    signal=0.5,
+    features=3,
+    useful=3,
+    groups=None,
+    folds=5,
+    same_folds=False,
+    mirrored=True,
+):
+    """Train on ``size`` cases of two normal classes. Arm a sees some ``features``, and b others as good.
+
+    In the first ``useful`` features of each arm, the class means are ±``signal``. The rest are noise.
 
     So one learner in both arms is equally good in the long run, and ``signal`` 0 gives random labels. A fixed
     split's null is about its own training set, so that set is ``mirrored``: it holds each row also with the
-    two arms' features swapped. Cross-validation has five folds, and repeated splits hold out a quarter.
+    two arms' features swapped. Repeated splits hold out a quarter.
     """
-    size = 150
+    shift = signal * np.tile(np.arange(features) < useful, 2)
 
     def draw(cases, group=None):
         group = np.arange(cases) if group is None else group
         y = rng.integers(0, 2, cases)[group]
-        X = (rng.normal(size=(cases, 6)) + rng.normal(size=(cases, 6))[group]) / np.sqrt(2)
-        return X + signal * (2 * y[:, None] - 1), y
+        X = (rng.normal(size=(cases, len(shift))) + rng.normal(size=(cases, len(shift)))[group]) / np.sqrt(2)
+        return X + shift * (2 * y[:, None] - 1), y
 
     def predict(X, y, trains):
-        return np.array([a(rng, X[:, :3], y, trains), (b or a)(rng, X[:, 3:], y, trains)])
+        return np.array([a(rng, X[:, :features], y, trains), (b or a)(rng, X[:, features:], y, trains)])
 
     if design == "independent":
         sets = [draw(size + 50) for _ in range(seeds)]
@@ -140,7 +181,10 @@ def learned(rng, *, design, a, b=None, seeds=5, signal=0.5, groups=None, same_fo
     if design == "fixed":
         X, y = draw(size + 156)
         if mirrored:
-            X[: size // 2], y[: size // 2] = np.roll(X[size // 2 : size], 3, axis=1), y[size // 2 : size]
+            X[: size // 2], y[: size // 2] = (
+                np.roll(X[size // 2 : size], features, axis=1),
+                y[size // 2 : size],
+            )
         arms = predict(X, y, np.tile(np.arange(len(y)) < size, (seeds, 1)))[..., size:]
         return {"y": y[size:], "a": arms[0], "b": arms[1]}
 
@@ -149,10 +193,12 @@ def learned(rng, *, design, a, b=None, seeds=5, signal=0.5, groups=None, same_fo
     X, y = draw(size, group)
     order = np.array([rng.permutation(units)[group] for _ in range(seeds)])
     if design == "cross_validation":
-        folds = order[[0] * seeds] % 5 if same_folds else order % 5
-        trains = (folds[:, None] != np.arange(5)[:, None]).reshape(-1, size)
-        arms = np.take_along_axis(predict(X, y, trains).reshape(2, seeds, 5, size), folds[None, :, None], 2)
-        arguments = {"y": y, "a": arms[0, :, 0], "b": arms[1, :, 0], "folds": folds}
+        fold = order[[0] * seeds] % folds if same_folds else order % folds
+        trains = (fold[:, None] != np.arange(folds)[:, None]).reshape(-1, size)
+        arms = np.take_along_axis(
+            predict(X, y, trains).reshape(2, seeds, folds, size), fold[None, :, None], 2
+        )
+        arguments = {"y": y, "a": arms[0, :, 0], "b": arms[1, :, 0], "folds": fold}
         return arguments | {"groups": group if groups else None, "design": design}
 
     tests = order < units // 4

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.linear_model import Ridge
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
 from qfusion.stats import DESIGNS, METRICS
 
@@ -33,7 +33,7 @@ def test_recorded_intervals_miss_at_most_7_percent(recorded, simulate):
     assert (promised["repetitions"] >= 2000).all()
     assert promised["missed"].max() <= 0.07
     nulls = promised[(promised["truth"] == 0) & (promised["seeds"] == 5)]
-    assert set(nulls["design"]) == set(DESIGNS) and set(nulls["metric"]) <= set(METRICS)
+    assert (set(nulls["design"]), set(nulls["metric"])) == (set(DESIGNS), set(METRICS))
 
 
 def test_the_record_comes_from_this_code(recorded, simulate):
@@ -50,7 +50,13 @@ def test_the_record_comes_from_this_code(recorded, simulate):
         ("true gain", "overconfident", "fixed", "log_loss"),
         ("groups", "uneven groups", "fixed", "accuracy"),
         ("learners", "network", "fixed", "accuracy"),
+        ("learners", "linear, random labels", "cross_validation", "accuracy"),
+        ("learners", "linear, random labels", "repeated_splits", "accuracy"),
         ("learners", "linear", "independent", "accuracy"),
+        ("few seeds", "500 cases, luck of the seed 0.3", "fixed", "accuracy"),
+        ("dominant groups", "2 of 200 cases and 30 of one", "fixed", "accuracy"),
+        ("overconfidence", "certain of 30% of 156 cases, 4.0% wrong", "fixed", "log_loss"),
+        ("feature selection", "1 of 200 features, 60 cases", "cross_validation", "accuracy"),
         ("bare scores", "linear", "repeated_splits", "accuracy"),
     ],
 )
@@ -79,3 +85,9 @@ def test_the_hand_written_learners_match_scikit_learn(simulate):
     nearest = [KNeighborsClassifier(1).fit(X[t], y[t]).predict(X) for t in trains]
     assert np.array_equal(simulate.worlds.linear(rng, X, y, trains), linear)
     assert np.array_equal(simulate.worlds.neighbour(rng, X, y, trains), nearest)
+
+    selected = []
+    for t in trains:
+        best = np.argsort(np.ptp(NearestCentroid().fit(X[t], y[t]).centroids_, axis=0))[-2:]
+        selected.append(NearestCentroid().fit(X[t][:, best], y[t]).predict(X[:, best]))
+    assert np.array_equal(simulate.worlds.select_features(rng, X, y, trains, keep=2), selected)
