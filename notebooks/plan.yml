@@ -44,6 +44,7 @@ multicircuit_fusion:
     # from the same weights as above (best or last), and the first runs are shown beside them. They decide no
     # verdict on the circuit.
     all_epochs:
+      about: The hybrid and its twin, trained for all 80 epochs.
       pending: true
       runs:
         - seeds: 0-19
@@ -52,6 +53,7 @@ multicircuit_fusion:
     # paper's twin has none of that. This stand-in has it all, and is set against the first plan's hybrid of the
     # same seeds. On 156 images it can show only a large handicap, and it decides no verdict.
     scaled_twin:
+      about: A classical replacement with the circuits' own input scale and output range.
       pending: true
       runs:
         - seeds: 0-9
@@ -61,6 +63,7 @@ multicircuit_fusion:
     # scores. Once finished, these runs give the verdict on the circuit, from the best checkpoints, with the
     # metric, margin and deciding controls above. The official split still judges the published figures.
     cross_validation:
+      about: The hybrid and its two deciding controls, tested on all 780 images.
       pending: true
       runs:
         - seeds: 0-9
@@ -167,6 +170,7 @@ multiview_benchmarks:
     # Table 7 gives no batch size. Its six models are run again at half and at four times ours, and set beside
     # the same seeds above. This shows how far that one choice moves the table. It judges no claim.
     batch_size:
+      about: Table 7 at a smaller and a larger batch size, since the paper gives none.
       pending: true
       runs:
         - seeds: 0-2
@@ -300,12 +304,14 @@ adaptive_fusion_as_coded:
     # best branch" sets that model against the branch with the highest mean, each at its F1 checkpoint.
     # The controls are compared with the first fusion. Neither test set is large enough for a verdict.
     authors_protocol:
+      about: BreastMNIST and BUS-UCLM by the authors' scripts.
       pending: true
       runs:
         - seeds: 0-9
     # All 780 BreastMNIST images, in the folds of multi-circuit fusion. Once finished, these runs give the verdict
     # on the circuit, with ResNet frozen as in the scripts. The end-to-end fusions are shown beside it.
     cross_validation:
+      about: The reported model and its two deciding controls, tested on all 780 BreastMNIST images.
       pending: true
       deciding: [resnet_fixed_conv_tshf, resnet_zero_tshf]
       runs:
