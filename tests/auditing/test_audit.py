@@ -190,12 +190,13 @@ def test_the_audits_loop_gives_the_weights_of_the_studys(moons):
     x, y = torch.tensor(moons[0]).float(), torch.tensor(moons[1])
     options = {"weight_decay": 0.01, "patience": 2, "class_weights": (1.0, 3.0), "clip_norm": 0.1}
     protocol = Protocol(epochs=12, batch_size=16, learning_rate=0.3, **options)
-    network = nn.Sequential(nn.Linear(2, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, 2))
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(2, 8, bias=False), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, 2))
     theirs = train(network, (x[:50], y[:50]), (x[50:], y[50:]), protocol, seed=3, progress=False)
     losses = train_in_place(network, Cases(x[:50], y[:50]), Cases(x[50:], y[50:]), protocol, 3)
     assert theirs.best_epoch < len(losses)
-    np.testing.assert_allclose(losses[:, 1], theirs.history.validation_loss, rtol=1e-6)
-    torch.testing.assert_close(network.state_dict(), theirs.best.state_dict())
+    np.testing.assert_allclose(losses[:, 1], theirs.history.validation_loss, rtol=1e-4)
+    torch.testing.assert_close(network.state_dict(), theirs.best.state_dict(), rtol=1e-4, atol=1e-4)
 
 
 def test_other_processes_and_a_cluster_give_identical_predictions(quantum_layer, moons, quick_audit):

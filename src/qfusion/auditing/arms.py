@@ -9,10 +9,11 @@ import torch
 from pennylane.measurements import ExpectationMP, ProbabilityMP
 from torch import Tensor, nn
 
-from qfusion.auditing.networks import BATCH, Classifier, OpaqueCircuit, all_seeded, circuits_of, with_replaced
+from qfusion.auditing.networks import BATCH, Classifier, all_seeded, circuits_of, with_replaced
 from qfusion.circuits import CircuitLayer, with_noise, with_shots, without_entanglers
 from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits.listening import RefusedCircuitError
+from qfusion.circuits.opaque import OpaqueCircuit
 from qfusion.circuits.stand_ins import (
     Boundary,
     ConstantLayer,

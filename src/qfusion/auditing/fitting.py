@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
@@ -352,7 +353,7 @@ class Trial:
                 mean, spread = x.mean(axis=axis, dtype=float), x.std(axis=axis, dtype=float)
                 spread = np.where(spread > 1e-12, spread, 1)
                 x, validation, test = ((part - mean) / spread for part in (x, validation, test))
-                found = baseline_probabilities(
+                found = _quick_baselines(
                     (x, y),
                     (validation, self.validation[1]),
                     test,
@@ -376,6 +377,10 @@ class Trial:
 
     def _failed(self, reason: str) -> ArmFit:
         return ArmFit(np.full((len(self.test), self.classes), 1 / self.classes, dtype=np.float32), reason)
+
+
+# Our baselines' inputs and settings are known to be sound, and checking them at every fit is slow.
+_quick_baselines = config_context(assume_finite=True, skip_parameter_validation=True)(baseline_probabilities)
 
 
 def unsuited_baselines(first: Trial, splits: list[Split], labels: np.ndarray) -> dict[str, str]:

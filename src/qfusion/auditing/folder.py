@@ -14,13 +14,12 @@ from typing import Any
 import numpy as np
 import torch
 from filelock import FileLock, Timeout
-from torch import nn
 
 from qfusion.auditing.arms import DECIDING, HYBRID, tolerating_dead_rows
 from qfusion.auditing.design import Design, Split
 from qfusion.auditing.fitting import ArmFit, Trial
 from qfusion.auditing.networks import Classifier, all_seeded
-from qfusion.auditing.probe import Probe
+from qfusion.auditing.probe import Probe, nudged
 from qfusion.auditing.training import descend, predict
 from qfusion.circuits.surgery import copy_model
 from qfusion.models.streams import seeded
@@ -188,40 +187,27 @@ def _measured(trial: Trial, probe: Probe) -> dict[str, Any]:
 
 
 def _behaviour(start: Classifier, trial: Trial) -> dict[str, Any]:
-    """Its predictions, its first steps of training, and its predictions at quite other weights."""
+    """Its predictions, its first two steps of training, and its predictions at quite other weights."""
     network, rows = copy_model(start), trial.rows[0][:16]
     tolerating_dead_rows(network)
-    weights = [weight for weight in network.parameters() if weight.requires_grad]
-    marks: dict[str, Any] = {"output": network.output, "weights": sum(map(torch.numel, weights))}
+
+    def predictions(each: Classifier) -> list[float]:
+        with all_seeded(0, "identity"):
+            return predict(each, rows).ravel().tolist()
+
+    marks: dict[str, Any] = {"output": network.output, "weights": sum(map(torch.numel, network.parameters()))}
+    if not np.array_equal(first := predictions(network), predictions(network), equal_nan=True):
+        return marks  # a device with shots or noise, whose generator no seed of ours reaches
     with all_seeded(0, "identity"):
-        predictions = predict(network, rows)
-    with all_seeded(0, "identity"):
-        if not np.array_equal(predictions, predict(network, rows), equal_nan=True):
-            return marks  # a device with shots or noise, whose generator no seed of ours reaches
-    marks |= {
-        "predictions": predictions.ravel().tolist(),
-        "loss": [],
-        "gradient_norm": [],
-        "distance_moved": [],
-    }
-    before = [weight.detach().clone() for weight in weights]
-    steps = descend(network.train(), trial.part(0), trial.protocol(min(trial.settings.learning_rates)), 0)
+        elsewhere = nudged(network)
+    marks |= {"predictions": first, "predictions elsewhere": predictions(elsewhere)}
+    protocol = trial.protocol(min(trial.settings.learning_rates))
     with all_seeded(0, "identity"), seeded(0, "training"):
         try:
-            for step in islice(steps, 2):
-                moves = [now.detach() - then for now, then in zip(weights, before, strict=True)]
-                marks["loss"].append(step.loss)
-                marks["gradient_norm"].append(step.gradient_norm)
-                marks["distance_moved"].append(nn.utils.get_total_norm(moves).item())
+            steps = list(islice(descend(network.train(), trial.part(0), protocol, 0), 2))
         except FloatingPointError:
-            marks["loss"] = [np.nan]
-    generator = np.random.default_rng(0)
-    with all_seeded(0, "identity"), torch.no_grad():
-        for weight, then in zip(weights, before, strict=True):
-            shift = torch.as_tensor(generator.normal(size=weight.shape)).to(weight)
-            weight.copy_(then + shift * (then.abs().mean() or 1) / 2)
-        marks["predictions elsewhere"] = predict(network, rows).ravel().tolist()
-    return marks
+            return marks | {"loss": [np.nan]}
+    return marks | {"loss": [s.loss for s in steps], "gradient_norm": [s.gradient_norm for s in steps]}
 
 
 def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import inspect
 import math
 import random
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,8 +19,8 @@ from torch import Tensor, nn
 from qfusion.circuits import CircuitLayer
 from qfusion.circuits._simulator.batching import random_streams_restored
 from qfusion.circuits.call_forms import Survey, take_apart
-from qfusion.circuits.listening import current_listener, listening
-from qfusion.circuits.rerouting import Rerouted, Site, Sites, Wrapper, as_list
+from qfusion.circuits.opaque import OpaqueCircuit, with_opaque_circuits
+from qfusion.circuits.rerouting import Rerouted, Site, Sites, as_list
 from qfusion.circuits.surgery import (
     copy_model,
     find_circuits,
@@ -79,6 +79,8 @@ class Classifier(nn.Module):
         self.use(inputs)
 
     def use(self, inputs: Tensor) -> None:
+        if inputs.dtype == torch.float64 and not self.arguments:
+            inputs = inputs.to(self.dtype)
         self.select = inputs.index_select  # a method, so that copies of the network share the inputs
 
     def train(self, mode: bool = True) -> "Classifier":
@@ -90,7 +92,7 @@ class Classifier(nn.Module):
     def model_inputs(self, rows: Tensor) -> list[Tensor]:
         x = self.select(0, rows)
         if not self.arguments:
-            return [x.to(self.dtype)]
+            return [x if x.dtype == self.dtype else x.to(self.dtype)]
         parts = x.split([math.prod(shape) for shape, _ in self.arguments], dim=1)
         return [
             part.reshape(len(x), *shape).to(_argument_type(self.model, kind), copy=True)
@@ -101,21 +103,24 @@ class Classifier(nn.Module):
         """The model's own scores, as (rows, width)."""
         if self.one_at_a_time:
             return torch.cat([self._scores(row) for row in rows.split(1)])
-        if len(rows) == 1:  # many models call squeeze(), which would drop the batch axis
+        if rows.shape[0] == 1:  # many models call squeeze(), which would drop the batch axis
             return self._scores(rows.repeat(2))[:1]
         return self._scores(rows)
 
     def _scores(self, rows: Tensor) -> Tensor:
-        count, token = len(rows), BATCH.set(Batch(rows, {}))
+        count, token = rows.shape[0], BATCH.set(Batch(rows, {}))
         try:
             scores = self.model(*self.model_inputs(rows))
         finally:
             BATCH.reset(token)
         if not isinstance(scores, Tensor):
             scores = self._among_extras(scores, count)
-        if scores.shape[:1] != (count,) and count > 1:
-            raise RuntimeError(f"It must give a row for each case, and not shape {tuple(scores.shape)}.")
-        return scores if scores.ndim == 2 and len(scores) == count else scores.reshape(count, -1)
+        shape = scores.shape
+        if len(shape) == 2 and shape[0] == count:
+            return scores
+        if shape[:1] != (count,) and count > 1:
+            raise RuntimeError(f"It must give a row for each case, and not shape {tuple(shape)}.")
+        return scores.reshape(count, -1)
 
     def _among_extras(self, returned: Any, count: int) -> Tensor:
         """The first tensor in a tuple or a dictionary that has a score for each class."""
@@ -138,20 +143,6 @@ class Classifier(nn.Module):
             scores = scores.exp()
         chances = ((1 + scores) / 2 if self.output == "expectation" else scores).clamp(0, 1)
         return ((torch.cat([1 - chances, chances], dim=1) if is_single else chances) + 1e-12).log()
-
-
-class OpaqueCircuit(Wrapper):
-    """A quantum part whose gates are not PennyLane's, such as Qiskit's. Only its shapes are used."""
-
-    def forward(self, inputs: Tensor, *more: Any, **options: Any) -> Tensor:
-        with listening(None) if current_listener() else nullcontext():
-            outputs = self.wrapped(inputs, *more, **options)
-        if more or options or not isinstance(inputs, Tensor) or not isinstance(outputs, Tensor):
-            raise ValueError(
-                f"The quantum part {type(self.wrapped).__name__} must take one tensor and give one. Name a "
-                "module around it that does, with quantum=."
-            )
-        return outputs
 
 
 def circuits_of(network: nn.Module) -> dict[str, nn.Module]:
@@ -193,7 +184,12 @@ class Blueprint:
         """A new model on the device of `inputs`, whose first rows give lazy layers their sizes."""
         rows = torch.arange(2, device=inputs.device)
         with all_seeded(seed, "initial weights"):
-            model = with_circuit_layers(self._with_opaque_circuits(copy_model(call_factory(self.make_model))))
+            model = with_opaque_circuits(
+                copy_model(call_factory(self.make_model)),
+                self.quantum,
+                lambda each: Classifier(each, inputs, self).raw(rows),
+            )
+            model = with_circuit_layers(model)
             if self.joins_tuples:
                 model = swap_modules(model, {each: _joined(each) for each in find_circuits(model).values()})
             network = Classifier(model, inputs, self)
@@ -227,39 +223,6 @@ class Blueprint:
         network.model, rows = whole, rows[: 1 if self.one_at_a_time else 2]
         with torch.enable_grad(), whole.calls.growing(len(rows), whole.own_layers(), set(whole.parameters())):
             whole.wrapped(*network.model_inputs(rows))
-
-    def _with_opaque_circuits(self, model: nn.Module) -> nn.Module:
-        modules = held_modules(model)
-        chosen = []
-        for choice in self.quantum:
-            named = [
-                module
-                for name, module in modules.items()
-                if (name == choice if isinstance(choice, str) else isinstance(module, choice))
-            ]
-            if not named:
-                names = ", ".join(repr(name) for name in list(modules)[1:13])
-                raise ValueError(f"quantum={choice!r} matches no module of the model, which has {names}.")
-            chosen += [module for module in named if module not in find_circuits(module).values()]
-        inside = {part for module in chosen for part in module.modules()}
-        for module in modules.values():
-            if module not in inside and _is_foreign_circuit(module):
-                chosen.append(module)
-                inside.update(module.modules())
-        return swap_modules(model, {module: OpaqueCircuit(module) for module in chosen})
-
-
-def _library(module: nn.Module) -> str:
-    return type(module).__module__.partition(".")[0]
-
-
-def _is_foreign_circuit(module: nn.Module) -> bool:
-    """Qiskit's connector, or a module that holds TorchQuantum's gates and no classical weights."""
-    if any(kind.__module__.startswith("qiskit_machine_learning") for kind in type(module).__mro__):
-        return True
-    holds_gates = any(_library(child) == "torchquantum" for child in module.children())
-    classical = (part for part in module.modules() if _library(part) == "torch")
-    return holds_gates and not any(list(part.parameters(False)) for part in classical)
 
 
 def _joined(layer: Any) -> CircuitLayer:

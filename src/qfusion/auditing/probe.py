@@ -84,7 +84,7 @@ def probe_model(make_model: Any, trial: "Trial") -> Probe:
     if not observed and not filters:
         raise ValueError(
             "The audit found no circuit in the model. It finds PennyLane in any style, Qiskit's "
-            "TorchConnector, and a module that holds only TorchQuantum's gates. If the circuit is run in "
+            "TorchConnector, and TorchQuantum's modules. If the circuit is run in "
             f"some other way, it is still there. {NAME_IT}"
         )
     filling = _find_filling(hybrid, observed, rows) if observed else "linear"
@@ -186,7 +186,7 @@ def _examine(blueprint: Blueprint, trial: "Trial", name: str) -> tuple[Blueprint
         notes.append("The model fails on a batch, so it was given one case at a time.")
     if trial.settings.train is None and not trial.filters:  # a user's function might unfreeze something
         with all_seeded(0, "probe"):
-            blueprint = replace(blueprint, trunks=find_trunks(network, _nudged(network), len(inputs)))
+            blueprint = replace(blueprint, trunks=find_trunks(network, nudged(network), len(inputs)))
     outputs = _outputs_as_weights_move(blueprint.build(0, inputs) if blueprint.trunks else network, rows)
     output = _read_output(outputs, blueprint.classes, trial.settings.output if name == HYBRID else None)
     return replace(blueprint, output=output), outputs.shape[2], notes
@@ -221,7 +221,7 @@ def _surveyed(blueprint: Blueprint, inputs: Tensor, rows: Tensor) -> Blueprint:
         candidate = replace(blueprint, **way)
         try:
             with all_seeded(0, "probe"):
-                network = _nudged(candidate.build(0, inputs)).eval()
+                network = nudged(candidate.build(0, inputs)).eval()
                 runs = partial(network.raw, rows[:5]), partial(network.raw, rows[-3:])
                 found = survey(runs, find_circuits(network.model), NAME_IT)
             return replace(candidate, survey=found)
@@ -231,7 +231,7 @@ def _surveyed(blueprint: Blueprint, inputs: Tensor, rows: Tensor) -> Blueprint:
     raise ValueError(f"The model fails on a batch of shape {shape}: {failures[0]}") from failures[0]
 
 
-def _nudged(network: Any) -> Any:
+def nudged(network: Any) -> Any:
     """A copy with its weights moved, since a start at zero hides paths that training would open."""
     network = copy_model(network).train()
     tolerating_dead_rows(network)
@@ -337,7 +337,7 @@ def _find_filling(hybrid: Classifier, observed: dict[str, Observed], rows: Tenso
 def _gradients(network: Classifier, rows: Tensor) -> dict[str, Tensor]:
     """A gradient for each weight that the output depends on. No circuit may run unseen in training."""
     with all_seeded(0, "probe"), torch.enable_grad():
-        network = _nudged(network)
+        network = nudged(network)
         layers = {module for module in network.modules() if isinstance(module, CircuitLayer)}
         with listening(Listener(layers, "It does so only in training. Call it alike in every pass.")):
             logits = network(rows)
@@ -361,7 +361,7 @@ def _inputs_lost(hybrid: Classifier, observed: dict[str, Observed], rows: Tensor
     """
 
     def reached(arm: str) -> int:
-        network = _nudged(make_arm(arm, hybrid, observed, filling="constant", seed=0))
+        network = nudged(make_arm(arm, hybrid, observed, filling="constant", seed=0))
         taps: dict[nn.Module, Tensor] = {}
 
         def tap(layer: nn.Module, args: tuple, kwargs: dict) -> tuple[tuple, dict]:

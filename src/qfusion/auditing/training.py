@@ -6,7 +6,7 @@ torch's optimiser objects and the study's bookkeeping would cost more than the a
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch._utils import _flatten_dense_tensors, _unflatten_dense_tensors
 
 from qfusion.auditing.arms import tolerating_dead_rows
 from qfusion.auditing.networks import BATCH, Classifier, all_seeded, circuits_of
@@ -32,50 +33,58 @@ class Step(NamedTuple):
     gradient_norm: float
 
 
+class _AdamW:
+    """torch's fused AdamW, with clipping. The weights are laid end to end, so a step is a few calls in all."""
+
+    def __init__(self, weights: list[nn.Parameter], protocol: Protocol) -> None:
+        self.weights, self.clip_norm = weights, protocol.clip_norm or math.inf
+        self.options: Any = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+        self.options |= {"lr": protocol.learning_rate, "weight_decay": protocol.weight_decay}
+        self.count, self.steps = torch.zeros((), dtype=torch.float32, device=weights[0].device), 0
+        # Each state holds the values, the mean gradients and the mean squared gradients.
+        self.whole: list[Tensor] | None = None
+        if all(weight.dtype == weights[0].dtype and weight.is_contiguous() for weight in weights):
+            values = _flatten_dense_tensors([weight.detach().clone() for weight in weights])
+            self.whole = [values, torch.zeros_like(values), torch.zeros_like(values)]
+            self.states = list(
+                zip(*(_unflatten_dense_tensors(each, weights) for each in self.whole), strict=True)
+            )
+            for weight, state in zip(weights, self.states, strict=True):
+                weight.data = state[0]
+        else:
+            self.states = [(w.detach(), torch.zeros_like(w), torch.zeros_like(w)) for w in weights]
+
+    def step(self, loss: Tensor) -> Step:
+        for weight in self.weights:
+            weight.grad = None
+        loss.backward()
+        found = [weight.grad for weight in self.weights]
+        gradients, states = [gradient for gradient in found if gradient is not None], self.states
+        if self.whole and len(gradients) == len(found):
+            gradients, states = [_flatten_dense_tensors(gradients)], [self.whole]
+        else:  # a weight with no gradient must not decay either
+            states = [state for state, gradient in zip(states, found, strict=True) if gradient is not None]
+        step = Step(loss.item(), math.hypot(*[norm.item() for norm in torch._foreach_norm(gradients)]))
+        if not math.isfinite(step.loss + step.gradient_norm):
+            raise FloatingPointError(f"the loss is {step.loss:.3g} and its gradient {step.gradient_norm:.3g}")
+        if step.gradient_norm + 1e-6 > self.clip_norm:
+            torch._foreach_mul_(gradients, self.clip_norm / (step.gradient_norm + 1e-6))
+        self.steps += 1
+        counts = [self.count.fill_(self.steps)] * len(gradients)
+        values, means, squares = zip(*states, strict=True)
+        torch._fused_adamw_(values, gradients, means, squares, (), counts, **self.options)
+        return step
+
+
 def descend(network: nn.Module, training: Cases, protocol: Protocol, seed: int) -> Iterator[Step]:
-    """Take one step of AdamW for each item that is asked for."""
-    weights = [weight for weight in network.parameters() if weight.requires_grad]
-    states = [
-        (
-            weight.detach(),
-            torch.zeros_like(weight),
-            torch.zeros_like(weight),
-            weight.new_zeros((), dtype=torch.float32),
-        )
-        for weight in weights
-    ]
-    options: Any = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+    """Take one step for each item that is asked for."""
+    optimiser = _AdamW([weight for weight in network.parameters() if weight.requires_grad], protocol)
     order, size = stream(seed, "batch order"), protocol.batch_size
-    network.zero_grad()
     while True:
         shuffled = torch.from_numpy(order.permutation(len(training.rows)))
         batches = zip(training.rows[shuffled].split(size), training.labels[shuffled].split(size), strict=True)
         for rows, labels in islice(batches, protocol.steps_per_epoch(len(shuffled))):
-            loss = protocol.loss(network(rows), labels)
-            loss.backward()
-            gradients, reached = [], []
-            for weight, state in zip(weights, states, strict=True):
-                if (gradient := weight.grad) is not None:
-                    gradients.append(gradient)
-                    reached.append(state)
-                    weight.grad = None
-            norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-            step = Step(loss.item(), norm.item())
-            if not math.isfinite(step.loss + step.gradient_norm):
-                raise FloatingPointError(
-                    f"the loss is {step.loss:.3g} and its gradient {step.gradient_norm:.3g}"
-                )
-            if protocol.clip_norm and step.gradient_norm + 1e-6 > protocol.clip_norm:
-                torch._foreach_mul_(gradients, protocol.clip_norm / (norm + 1e-6))
-            values, means, squares, counts = zip(*reached, strict=True)
-            torch._foreach_add_(counts, 1)
-            torch._fused_adamw_(
-                *(values, gradients, means, squares, (), counts),
-                lr=protocol.learning_rate,
-                weight_decay=protocol.weight_decay,
-                **options,
-            )
-            yield step
+            yield optimiser.step(protocol.loss(network.forward(rows), labels))
 
 
 def train_in_place(
@@ -86,34 +95,55 @@ def train_in_place(
         descend(network, training, protocol, seed),
         protocol.steps_per_epoch(len(training.rows)),
     )
-    state = [weight for weight in network.parameters() if weight.requires_grad] + list(network.buffers())
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    switch = _mode_switch(network)
     losses, best_loss, best_epoch, best_state = [], math.inf, 0, []
     with seeded(seed, "training"):
         for epoch in range(protocol.epochs):
-            network.train()
+            switch(True)
             training_loss = sum(step.loss for step in islice(steps, per_epoch)) / per_epoch
-            loss = protocol.loss(logits(network, validation.rows), validation.labels).item()
+            switch(False)
+            loss = protocol.loss(_logits(network, validation.rows), validation.labels).item()
             if not math.isfinite(loss):
                 raise FloatingPointError(f"the validation loss is {loss}")
             losses.append((training_loss, loss))
             if loss < best_loss:
-                best_loss, best_epoch, best_state = loss, epoch, [tensor.detach().clone() for tensor in state]
+                best_loss, best_epoch, best_state = (
+                    loss,
+                    epoch,
+                    [t.detach().clone() for t in (*weights, *network.buffers())],
+                )
             elif epoch - best_epoch >= protocol.patience:
                 break
     with torch.no_grad():
-        for tensor, best in zip(state, best_state, strict=True):
+        for tensor, best in zip((*weights, *network.buffers()), best_state, strict=True):
             tensor.copy_(best)
+    network.zero_grad()
     return np.array(losses)
 
 
+def _mode_switch(network: nn.Module) -> Callable[[bool], object]:
+    """`network.train`, without walking the modules twice an epoch where that only sets their flags."""
+    if any(type(module).train not in (nn.Module.train, Classifier.train) for module in network.modules()):
+        return network.train
+    switched = [vars(module) for module in network.train().modules() if module.training]
+
+    def switch(is_training: bool) -> None:
+        for attributes in switched:
+            attributes["training"] = is_training
+
+    return switch
+
+
 @torch.no_grad()
-def logits(network: nn.Module, rows: Tensor) -> Tensor:
-    network.eval()
-    return torch.cat([network(batch) for batch in rows.split(256)])
+def _logits(network: nn.Module, rows: Tensor) -> Tensor:
+    if len(rows) <= 256:
+        return network.forward(rows)
+    return torch.cat([network.forward(batch) for batch in rows.split(256)])
 
 
 def predict(network: nn.Module, rows: Tensor) -> np.ndarray:
-    return logits(network, rows).softmax(dim=1).numpy(force=True)
+    return _logits(network.eval(), rows).softmax(dim=1).numpy(force=True)
 
 
 _MOST_STORED_BYTES = 4 * 2**30

@@ -76,7 +76,7 @@ def entangler_report(layer: CircuitLayer, inputs: Tensor) -> EntanglerReport:
         columns, _ = circuit.run(samples, probe.weights)
         mixture = torch.randn(columns.shape, generator=torch.Generator().manual_seed(0)).to(columns)
         if columns.requires_grad:
-            columns.backward(mixture, inputs=[samples])
+            (columns * mixture).sum().real.backward(inputs=[samples])
         gradient = torch.zeros_like(samples) if samples.grad is None else samples.grad
         return gradient.abs().amax(dim=0) > 1e-5
 

@@ -172,7 +172,7 @@ class ConstantLayer(nn.Module):
         self.register_buffer("mean", mean)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        columns = self.mean.repeat(inputs.numel() // math.prod(self.input_shape), 1)
+        columns = self.mean.expand(inputs.numel() // math.prod(self.input_shape), -1).clone()
         return _arranged(columns, inputs, self.input_shape, self.output)
 
 

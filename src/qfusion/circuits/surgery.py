@@ -17,7 +17,7 @@ from qfusion.circuits.listening import Listener, listening
 Model = TypeVar("Model", bound=nn.Module)
 
 _ADVICE = "Make each circuit a TorchLayer or a CircuitLayer that the model holds, or use qfusion.audit."
-_TORCH_FIELDS = frozenset(vars(nn.Module())) - {"_modules"}
+_TORCH_FIELDS = frozenset(vars(nn.Module())) - {"_modules", "_buffers"}
 
 
 def find_circuits(model: nn.Module) -> dict[str, nn.Module]:

@@ -1,5 +1,6 @@
 """`qfusion audit`: our reference hybrid and its controls, on a user's data."""
 
+import gc
 import hashlib
 import json
 import sys
@@ -102,7 +103,12 @@ def audit(
     if positive in sample.stored_classes:
         positive = sample.classes[sample.stored_classes.index(positive)]
 
+    # torch and PennyLane load a million objects that last, and collecting garbage among them takes a second.
+    gc.disable()
     from qfusion.auditing import audit_reference
+
+    gc.freeze()
+    gc.enable()
 
     options: dict[str, Any] = {
         "folds": folds,
