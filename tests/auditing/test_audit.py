@@ -14,8 +14,10 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 from torch.utils.data import TensorDataset
 
+from qfusion.auditing import fitting
 from qfusion.auditing.design import make_design
 from qfusion.auditing.inputs import as_sample
+from qfusion.auditing.stacking import train_stacked
 from qfusion.auditing.training import Cases, train_in_place
 from qfusion.models.training import Protocol, train
 
@@ -199,14 +201,48 @@ def test_the_audits_loop_gives_the_weights_of_the_studys(moons):
     torch.testing.assert_close(network.state_dict(), theirs.best.state_dict(), rtol=1e-4, atol=1e-4)
 
 
-def test_other_processes_and_a_cluster_give_identical_predictions(quantum_layer, moons, quick_audit):
+@pytest.mark.parametrize("dropout", [nn.Identity, nn.Dropout], ids=["in stacks", "one by one"])
+def test_other_processes_and_a_cluster_give_identical_predictions(dropout, quantum_layer, moons, quick_audit):
     def make_model():
-        return nn.Sequential(nn.Linear(2, 2), nn.Dropout(0.1), quantum_layer(), nn.Linear(2, 2))
+        return nn.Sequential(nn.Linear(2, 2), dropout(0.1), quantum_layer(), nn.Linear(2, 2))
 
-    audit = partial(quick_audit, make_model, *moons, controls=["planted", "hardware"], epochs=2)
+    audit = partial(quick_audit, make_model, *moons, controls=["planted", "hardware"], epochs=2, folds=3)
     here = audit().predictions()
     pd.testing.assert_frame_equal(audit(jobs=2).predictions(), here, check_exact=True)
     options = {"n_workers": 1, "threads_per_worker": 2, "processes": False, "dashboard_address": None}
     with LocalCluster(**options) as cluster:
         there = audit(scheduler=cluster.scheduler_address).predictions()
     pd.testing.assert_frame_equal(there, here, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("twist", "stacks"),
+    [
+        (lambda x: x, True),
+        (lambda x: x - x.mean(dim=0), False),
+        (lambda x: nn.functional.dropout(x, 0.01), False),
+        (lambda x: x * float(x.sum().isfinite()), False),
+    ],
+    ids=["plain", "mixes cases", "random", "reads a value"],
+)
+def test_training_in_stacks_changes_no_prediction(twist, stacks, parallel, quick_audit, monkeypatch):
+    class Twisted(parallel):
+        def forward(self, x):
+            return super().forward(twist(x))
+
+    y = np.arange(83) % 4 == 0  # for class weights, and splits of unequal sizes
+    X = np.random.default_rng(0).normal(size=(83, 2)) + y[:, None]
+    controls = ["planted", "no_entanglers", "frozen"] if stacks else []
+    audit = partial(quick_audit, Twisted, X, y, controls=controls, learning_rates=[0.03, 0.3], patience=2)
+    results = []
+    monkeypatch.setattr(
+        fitting, "train_stacked", lambda each: results.append(train_stacked(each)) or results[-1]
+    )
+    together = audit()
+    assert {finished is not None for stack in results for finished in stack} == {stacks}
+    monkeypatch.setattr(fitting, "train_stacked", lambda members: [None] * len(members))
+    for name, alone in audit().arms.items():
+        np.testing.assert_allclose(together.arms[name].probabilities, alone.probabilities, atol=1e-4)
+        assert [len(fit.losses) for fit in together.arms[name].fits] == [
+            len(fit.losses) for fit in alone.fits
+        ]

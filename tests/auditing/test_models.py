@@ -326,6 +326,50 @@ def test_qiskits_connector_is_found_and_never_runs_in_a_stand_in(tmp_path, capsy
     assert "Resuming: 3 of 3" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("uses_a_function", [False, True])
+def test_torchquantums_calls_on_a_device_are_one_circuit(uses_a_function):
+    """TorchQuantum does not install beside today's Qiskit, so this imitates how its modules are called."""
+
+    class QuantumModule(nn.Module):
+        __module__ = "torchquantum.module"
+
+    class QuantumDevice(QuantumModule):
+        def __init__(self, n_wires, bsz, device="cpu"):
+            super().__init__()
+            self.n_wires, self.states = n_wires, torch.zeros(bsz, n_wires)
+
+    class Rotate(QuantumModule):
+        def __init__(self):
+            super().__init__()
+            self.angles = nn.Parameter(torch.rand(2))
+
+        def forward(self, device, x):
+            device.states = device.states + x + self.angles
+
+    class Measure(QuantumModule):
+        def forward(self, device):
+            return device.states.cos()
+
+    class Inline(Plain):
+        def make(self, angles):
+            self.rotate, self.measure = Rotate(), Measure()
+
+        def run(self, x):
+            device = QuantumDevice(2, len(x))
+            self.rotate(device, x=x)
+            device.states = device.states + uses_a_function
+            return self.measure(device)
+
+    if uses_a_function:
+        with pytest.raises(ValueError, match=r"gate functions.*quantum="):
+            audit(Inline)
+        return
+    has_gates = []
+    result = audit(Inline, train=lambda model, *_: has_gates.append(Rotate in map(type, model.modules())))
+    assert has_gates == [True, False, False]
+    assert [circuit.angles for circuit in result.probe.circuits] == [2]
+
+
 def test_a_circuit_in_preprocessing_is_replaced_in_the_controls():
     angles, seen = np.array([0.3, -0.8]), []
 

@@ -49,8 +49,9 @@ def test_not_better_for_a_serial_model_on_a_linear_target(tutorial):
     assert any(note.startswith("Logistic regression") for note in result.as_dict()["notes"])
 
 
-def test_an_ignored_circuit_ties_every_control_exactly(parallel, readout):
-    result = audit(lambda: parallel(share=0.0), X, readout, seeds=range(2), epochs=8)
+@pytest.mark.parametrize("seeds", [2, 3], ids=["one by one", "in stacks"])
+def test_an_ignored_circuit_ties_every_control_exactly(seeds, parallel, readout):
+    result = audit(lambda: parallel(share=0.0), X, readout, seeds=range(seeds), epochs=8)
     assert result.verdict == "equivalent"
     # Only shared weights, batches and splits can make different arms agree to the last digit.
     for name in ("classical_replacement", "no_circuit"):

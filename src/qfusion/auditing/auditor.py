@@ -19,7 +19,7 @@ from tqdm import tqdm
 from qfusion.auditing import report
 from qfusion.auditing.arms import BASELINES, HYBRID, PLANTED, STRESSES
 from qfusion.auditing.design import Design, Split, leaks_found, make_design
-from qfusion.auditing.fitting import ArmFit, Trial, unsuited_baselines
+from qfusion.auditing.fitting import ArmFit, Trial, train_together, unsuited_baselines
 from qfusion.auditing.folder import Folder, open_folder
 from qfusion.auditing.inputs import CONTROLS, Settings, as_inputs, as_sample, default_metric
 from qfusion.auditing.judging import Judge
@@ -145,6 +145,10 @@ def audit(
         return _run(make_model, sample, settings, _Workers(jobs, scheduler, progress), out)
 
 
+_Task = list[tuple[Split, list[str]]]  # splits that are fitted together, and the arms that each lacks
+_NEED_THE_HYBRID = (HYBRID, PLANTED, *STRESSES)
+
+
 class _Workers(NamedTuple):
     jobs: int
     scheduler: str | None
@@ -159,10 +163,20 @@ class _Study(NamedTuple):
     probe: Probe
     in_preprocess: Survey | None
 
-    def fits(self, split: Split, names: list[str]) -> Iterator[tuple[Split, str, ArmFit]]:
-        trial = Trial(self.sample, split, self.settings, self.in_preprocess)
-        for name in names:
-            yield split, name, trial.fit(name, self.probe)
+    def fits(self, task: _Task) -> Iterator[tuple[Split, str, ArmFit]]:
+        trials = [
+            (Trial(self.sample, split, self.settings, self.in_preprocess), names) for split, names in task
+        ]
+        wanted = dict.fromkeys(name for _, names in task for name in names)
+        if len(trials) > 1:
+            with_hybrid = [trial for trial, names in trials if set(names) & set(_NEED_THE_HYBRID)]
+            train_together(with_hybrid, HYBRID, self.probe)
+        for name in wanted:
+            missing = [trial for trial, names in trials if name in names]
+            if len(trials) > 1 and name != HYBRID and (name == PLANTED or self.probe.sizes.get(name)):
+                train_together(missing, name, self.probe)
+            for trial in missing:
+                yield trial.split, name, trial.fit(name, self.probe)
 
 
 def _run(
@@ -216,7 +230,7 @@ def _repeat_saved_fits(study: _Study, design: Design, folder: Folder) -> None:
         for seed in folder.saved_seeds(name):
             split = design.splits(seed)[0]
             if before := folder.load(split, name):
-                [(_, _, again)] = study.fits(split, [name])
+                [(_, _, again)] = study.fits([(split, [name])])
                 if not np.allclose(again.probabilities, before.probabilities, atol=1e-3):
                     folder.refuse(f"{subject}, which did not repeat a saved fit")
                 break
@@ -227,8 +241,9 @@ def _all_fits(
 ) -> dict[str, list[ArmFit]]:
     """Load the fits that the folder holds, and run the others."""
     fits = {(split[:2], name): fit for split in splits for name in names if (fit := folder.load(split, name))}
-    tasks = [(split, [name for name in names if (split[:2], name) not in fits]) for split in splits]
-    tasks = [(split, missing) for split, missing in tasks if missing]
+    lacking = [(split, [name for name in names if (split[:2], name) not in fits]) for split in splits]
+    lacking, size = [(split, missing) for split, missing in lacking if missing], study.probe.splits_at_once
+    tasks = [lacking[start : start + size] for start in range(0, len(lacking), size)]
     trained = [name for name in names if name not in STRESSES]
     total, saved = len(splits) * len(trained), sum(name in trained for _, name in fits)
     if saved:
@@ -243,13 +258,11 @@ def _all_fits(
     return {name: [fits[split[:2], name] for split in splits] for name in names}
 
 
-def _finished(
-    study: _Study, tasks: list[tuple[Split, list[str]]], workers: _Workers
-) -> Iterator[tuple[Split, str, ArmFit]]:
+def _finished(study: _Study, tasks: list[_Task], workers: _Workers) -> Iterator[tuple[Split, str, ArmFit]]:
     jobs = max(joblib.cpu_count() // study.probe.threads, 1) if workers.jobs == -1 else workers.jobs
     if not tasks or (jobs == 1 and workers.scheduler is None):
         for task in tasks:
-            yield from study.fits(*task)
+            yield from study.fits(task)
         return
     try:
         # As an array, so that joblib and dask send it to each worker once.
@@ -258,7 +271,7 @@ def _finished(
         raise ValueError(f"The model can't be sent to another process ({error}). Use jobs=1.") from error
     if workers.scheduler is None:
         parallel = joblib.Parallel(jobs, return_as="generator_unordered")
-        for fits in parallel(joblib.delayed(_fit_elsewhere)(packed, *task) for task in _divided(tasks, jobs)):
+        for fits in parallel(joblib.delayed(_fit_elsewhere)(packed, task) for task in _divided(tasks, jobs)):
             yield from fits
         return
     try:
@@ -269,25 +282,30 @@ def _finished(
         client.wait_for_workers(1)
         sent = client.scatter(packed, hash=False)
         tasks = _divided(tasks, len(client.nthreads()))
-        futures = [client.submit(_fit_elsewhere, sent, *task, pure=False) for task in tasks]
+        futures = [client.submit(_fit_elsewhere, sent, task, pure=False) for task in tasks]
         for future in as_completed(futures, loop=client.loop):
             yield from future.result()
 
 
-def _divided(tasks: list[tuple[Split, list[str]]], workers: int) -> list[tuple[Split, list[str]]]:
-    """With few splits a worker, each arm is a task. Those that need the trained hybrid stay with it."""
+def _divided(tasks: list[_Task], workers: int) -> list[_Task]:
+    """With few tasks a worker, each arm is a task. Those that need the trained hybrid stay with it."""
     if len(tasks) >= 4 * workers:
         return tasks
-    together = (HYBRID, PLANTED, *STRESSES)
-    divided = [(split, [name for name in names if name in together]) for split, names in tasks]
-    divided += [(split, [name]) for split, names in tasks for name in names if name not in together]
-    return [(split, names) for split, names in divided if names]
+    divided: dict[tuple[int, str], _Task] = {}
+    for number, task in enumerate(tasks):
+        for split, names in task:
+            groups: dict[str, list[str]] = {}
+            for name in names:
+                groups.setdefault(HYBRID if name in _NEED_THE_HYBRID else name, []).append(name)
+            for leader, group in groups.items():
+                divided.setdefault((number, leader), []).append((split, group))
+    return list(divided.values())
 
 
-def _fit_elsewhere(packed: np.ndarray, split: Split, names: list[str]) -> list[tuple[Split, str, ArmFit]]:
+def _fit_elsewhere(packed: np.ndarray, task: _Task) -> list[tuple[Split, str, ArmFit]]:
     study = pickle.loads(packed.data)
     with _one_fit_at_a_time, _threads(study.probe.threads):
-        return list(study.fits(split, names))
+        return list(study.fits(task))
 
 
 # A dask worker may have several threads, and they would share torch's random generator.

@@ -3,7 +3,7 @@
 import contextvars
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -37,6 +37,7 @@ from qfusion.auditing.design import Split
 from qfusion.auditing.inputs import Settings, as_inputs
 from qfusion.auditing.networks import BATCH, Batch, Classifier, all_seeded, circuits_of
 from qfusion.auditing.probe import Probe
+from qfusion.auditing.stacking import Finished, Member, train_stacked
 from qfusion.auditing.training import Cases, predict, train_in_place
 from qfusion.circuits.call_forms import Survey, survey
 from qfusion.circuits.layer import NoStateError
@@ -51,6 +52,7 @@ from qfusion.readers.samples import Sample
 ABOVE_CHANCE = 0.02
 _ENOUGH_CASES = 1024  # for a mean, or to see whether training did anything
 _CASES_FOR_A_SCALE = 256
+_SMALLEST_STACK = 6  # fewer networks train faster one by one
 _IN_PREPROCESS = "It does so in preprocess=. Call a QNode there, in the same way for every case."
 
 
@@ -112,6 +114,7 @@ class Trial:
         self.rows = torch.arange(len(self.cases), device=settings.device).split(sizes)
         self._some = stream(self.seed, "examples").permutation(len(split.training))[:_ENOUGH_CASES]
         self.filters: dict[str, Observed] = {}  # the circuits in preprocess=
+        self.stacked: dict[str, tuple[Classifier, dict[float, Finished | None]]] = {}  # by `train_together`
         self._untrained: Any = None
         self._hybrid: _Trained | Exception | None = None
         self._inputs = {HYBRID: self._preprocess_for_the_hybrid()}
@@ -172,6 +175,8 @@ class Trial:
 
     def network(self, name: str, probe: Probe) -> Classifier:
         """The arm before training."""
+        if name == PLANTED:
+            return self._planted_network(probe)
         if name in self.settings.torch_baselines:
             return probe.blueprints[name].build(self.seed, self.inputs(name))
         if self._untrained is None:
@@ -209,12 +214,13 @@ class Trial:
         try:
             if name in STRESSES:
                 return self._fit_stress(name, probe)
-            if name == PLANTED:
-                return self._fit_planted(probe)
             if name == HYBRID:
                 return self._judged(self._trained_hybrid(probe))
+            if name == PLANTED:
+                fit = self._judged(self._search(name, probe))
+                return replace(fit, spread=torch.cat(list(self._spreads(probe).values())).mean().item())
             if name in probe.sizes:
-                return self._judged(self._search(self.network(name, probe), probe.sizes[name]))
+                return self._judged(self._search(name, probe))
             return self._fit_baseline(name)
         except FloatingPointError as error:
             return self._failed(f"training diverged at every learning rate ({error})")
@@ -230,7 +236,7 @@ class Trial:
         """Trained once, for its own fit, the stresses and the planted branch."""
         if self._hybrid is None:
             try:
-                self._hybrid = self._search(self.network(HYBRID, probe), probe.sizes[HYBRID])
+                self._hybrid = self._search(HYBRID, probe)
             except (FloatingPointError, NoStateError) as error:
                 self._hybrid = error
         if isinstance(self._hybrid, Exception):
@@ -250,13 +256,16 @@ class Trial:
                 predict(stressed(trained.network, stress, observed, self.seed), self.rows[2])
             )
 
-    def _fit_planted(self, probe: Probe) -> ArmFit:
+    def _spreads(self, probe: Probe) -> dict[str, Tensor]:
         self._trained_hybrid(probe)
-        spreads = {name: each.readouts[0].std(dim=0) for name, each in self._observed_after_training.items()}
+        return {name: each.readouts[0].std(dim=0) for name, each in self._observed_after_training.items()}
+
+    def _planted_network(self, probe: Probe) -> Classifier:
+        spreads = self._spreads(probe)
         is_told = told_cases(self.split.seed, len(self.sample))[self.cases]
         hybrid = copy_model(self._untrained)
         hybrid.use(self.inputs(PLANTED))
-        network = make_planted_arm(
+        return make_planted_arm(
             hybrid,
             self._observed,
             filling=probe.filling,
@@ -267,20 +276,16 @@ class Trial:
             training_rows=self.examples(_CASES_FOR_A_SCALE),
             seed=self.seed,
         )
-        fit = self._judged(self._search(network, probe.sizes[NO_CIRCUIT]))
-        return replace(fit, spread=torch.cat(list(spreads.values())).mean().item())
 
-    def _search(self, start: Classifier, size: int) -> _Trained:
+    def _search(self, name: str, probe: Probe) -> _Trained:
         """Train a copy at each learning rate, and keep the best on the validation cases."""
-        if not size:
+        start, stacked = self.stacked.pop(name, None) or (self.network(name, probe), {})
+        if not probe.sizes[NO_CIRCUIT if name == PLANTED else name]:
             return _Trained(start)
         best, failures = None, []
         for rate in self.settings.learning_rates:
-            network = copy_model(start)
             try:
-                with all_seeded(self.seed, "training"):
-                    train = self._train_their_way if self.settings.train else self._train
-                    candidate = train(network, rate)
+                candidate = self._train_copy(start, rate, stacked.get(rate))
             except (FloatingPointError, NoStateError) as error:
                 failures.append(error)
             else:
@@ -289,8 +294,15 @@ class Trial:
             raise failures[-1]
         return best
 
-    def _train(self, network: Classifier, rate: float) -> _Trained:
-        losses = train_in_place(network, self.part(0), self.part(1), self.protocol(rate), self.seed)
+    def _train_copy(self, start: Classifier, rate: float, finished: Finished | None) -> _Trained:
+        network = copy_model(start)
+        if finished:
+            network.load_state_dict(finished.weights, strict=False)
+            return _Trained(network, finished.losses[:, 1].min(), rate, finished.losses)
+        with all_seeded(self.seed, "training"):
+            if self.settings.train:
+                return self._train_their_way(network, rate)
+            losses = train_in_place(network, self.part(0), self.part(1), self.protocol(rate), self.seed)
         return _Trained(network, losses[:, 1].min(), rate, losses)
 
     def _train_their_way(self, network: Classifier, rate: float) -> _Trained:
@@ -377,6 +389,24 @@ class Trial:
 
     def _failed(self, reason: str) -> ArmFit:
         return ArmFit(np.full((len(self.test), self.classes), 1 / self.classes, dtype=np.float32), reason)
+
+
+def train_together(trials: list[Trial], name: str, probe: Probe) -> None:
+    """Train an arm for these trials in stacks, where that can be done. `Trial.fit` does whatever is left."""
+    kinds: dict[tuple, list[tuple[Trial, Member]]] = {}
+    for trial in trials:
+        with suppress(FloatingPointError, NoStateError):  # which `fit` will meet again, and report
+            start = trial.network(name, probe)
+            trial.stacked[name] = start, {}
+            for rate in trial.settings.learning_rates:
+                member = Member(start, trial.part(0), trial.part(1), trial.protocol(rate), trial.seed)
+                kinds.setdefault(member.kind(), []).append((trial, member))
+    for pairs in kinds.values():
+        if len(pairs) >= _SMALLEST_STACK:
+            with all_seeded(0, "stacking"):
+                results = train_stacked([member for _, member in pairs])
+            for (trial, member), finished in zip(pairs, results, strict=True):
+                trial.stacked[name][1][member.protocol.learning_rate] = finished
 
 
 # Our baselines' inputs and settings are known to be sound, and checking them at every fit is slow.

@@ -81,7 +81,11 @@ class Classifier(nn.Module):
     def use(self, inputs: Tensor) -> None:
         if inputs.dtype == torch.float64 and not self.arguments:
             inputs = inputs.to(self.dtype)
-        self.select = inputs.index_select  # a method, so that copies of the network share the inputs
+        self.select: Any = inputs.index_select  # a method, so that copies of the network share the inputs
+
+    @property
+    def inputs(self) -> Tensor:
+        return self.select.__self__
 
     def train(self, mode: bool = True) -> "Classifier":
         super().train(mode)

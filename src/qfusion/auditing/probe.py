@@ -37,7 +37,7 @@ from qfusion.circuits import CircuitLayer, entangler_report, find_circuits
 from qfusion.circuits._simulator.tapes import decompose
 from qfusion.circuits.call_forms import sample_tape, survey
 from qfusion.circuits.listening import Listener, listening
-from qfusion.circuits.rerouting import Site, trainable_leaves
+from qfusion.circuits.rerouting import Rerouted, Site, trainable_leaves
 from qfusion.circuits.surgery import copy_model, held_modules
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ MAX_NOISY_QUBITS = 7  # noise is simulated on density matrices, which square the
 _FEW_WEIGHTS = 100_000  # up to which more threads do not speed a network up
 _NUDGES = (0.0, 0.1, 0.3, *[1.0] * 7, *[3.0] * 8)
 _ROUNDING = 1e-4
+_MOST_STACKED_SPLITS, _MOST_STACKED_VALUES = 25, 2 * 10**7
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Probe:
     skipped: dict[str, str]  # the reason, for each control that does not apply
     confounded: str | None
     threads: int
+    splits_at_once: int  # above 1 if the networks are worth training in stacks
     notes: tuple[str, ...]
 
 
@@ -164,8 +166,25 @@ def probe_model(make_model: Any, trial: "Trial") -> Probe:
         skipped=skipped,
         confounded=confounded,
         threads=1 if largest <= _FEW_WEIGHTS else torch.get_num_threads(),
+        splits_at_once=_splits_at_once(hybrid, blueprint, trial) if largest <= _FEW_WEIGHTS else 1,
         notes=tuple(notes),
     )
+
+
+def _splits_at_once(hybrid: Classifier, blueprint: Blueprint, trial: "Trial") -> int:
+    """Stacks suit a table and a network of plain layers with no state. Each stack is checked before use."""
+    is_plain = (
+        type(hybrid.model) is not Rerouted
+        and all(
+            isinstance(part, CircuitLayer) and part.path == "fast" for part in circuits_of(hybrid).values()
+        )
+        and not any(isinstance(module, nn.Dropout) for module in hybrid.modules())
+        and not (list(hybrid.buffers()) or blueprint.trunks or blueprint.one_at_a_time)
+    )
+    inputs = hybrid.inputs
+    if not is_plain or trial.settings.train or trial.filters or inputs.ndim > 2 or not inputs.is_cpu:
+        return 1
+    return max(min(_MOST_STACKED_VALUES // inputs.numel(), _MOST_STACKED_SPLITS), 1)
 
 
 def _examine(blueprint: Blueprint, trial: "Trial", name: str) -> tuple[Blueprint, int, list[str]]:

@@ -6,7 +6,7 @@ torch's optimiser objects and the study's bookkeeping would cost more than the a
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch._utils import _flatten_dense_tensors, _unflatten_dense_tensors
 
 from qfusion.auditing.arms import tolerating_dead_rows
 from qfusion.auditing.networks import BATCH, Classifier, all_seeded, circuits_of
 from qfusion.circuits.surgery import copy_model
 from qfusion.models.protocol import Protocol
 from qfusion.models.streams import seeded, stream
+
+BETAS, EPSILON = (0.9, 0.999), 1e-8  # AdamW's defaults
 
 
 class Cases(NamedTuple):
@@ -34,36 +35,27 @@ class Step(NamedTuple):
 
 
 class _AdamW:
-    """torch's fused AdamW, with clipping. The weights are laid end to end, so a step is a few calls in all."""
+    """torch's fused AdamW, with clipping."""
 
     def __init__(self, weights: list[nn.Parameter], protocol: Protocol) -> None:
         self.weights, self.clip_norm = weights, protocol.clip_norm or math.inf
-        self.options: Any = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
-        self.options |= {"lr": protocol.learning_rate, "weight_decay": protocol.weight_decay}
+        self.options: Any = {"beta1": BETAS[0], "beta2": BETAS[1], "eps": EPSILON, "amsgrad": False}
+        self.options |= {
+            "maximize": False,
+            "lr": protocol.learning_rate,
+            "weight_decay": protocol.weight_decay,
+        }
         self.count, self.steps = torch.zeros((), dtype=torch.float32, device=weights[0].device), 0
-        # Each state holds the values, the mean gradients and the mean squared gradients.
-        self.whole: list[Tensor] | None = None
-        if all(weight.dtype == weights[0].dtype and weight.is_contiguous() for weight in weights):
-            values = _flatten_dense_tensors([weight.detach().clone() for weight in weights])
-            self.whole = [values, torch.zeros_like(values), torch.zeros_like(values)]
-            self.states = list(
-                zip(*(_unflatten_dense_tensors(each, weights) for each in self.whole), strict=True)
-            )
-            for weight, state in zip(weights, self.states, strict=True):
-                weight.data = state[0]
-        else:
-            self.states = [(w.detach(), torch.zeros_like(w), torch.zeros_like(w)) for w in weights]
+        # The values, the mean gradients and the mean squared gradients.
+        self.states = [(each.detach(), torch.zeros_like(each), torch.zeros_like(each)) for each in weights]
 
     def step(self, loss: Tensor) -> Step:
         for weight in self.weights:
             weight.grad = None
         loss.backward()
         found = [weight.grad for weight in self.weights]
-        gradients, states = [gradient for gradient in found if gradient is not None], self.states
-        if self.whole and len(gradients) == len(found):
-            gradients, states = [_flatten_dense_tensors(gradients)], [self.whole]
-        else:  # a weight with no gradient must not decay either
-            states = [state for state, gradient in zip(states, found, strict=True) if gradient is not None]
+        gradients = [gradient for gradient in found if gradient is not None]
+        states = [state for state, gradient in zip(self.states, found, strict=True) if gradient is not None]
         step = Step(loss.item(), math.hypot(*[norm.item() for norm in torch._foreach_norm(gradients)]))
         if not math.isfinite(step.loss + step.gradient_norm):
             raise FloatingPointError(f"the loss is {step.loss:.3g} and its gradient {step.gradient_norm:.3g}")
@@ -96,13 +88,11 @@ def train_in_place(
         protocol.steps_per_epoch(len(training.rows)),
     )
     weights = [weight for weight in network.parameters() if weight.requires_grad]
-    switch = _mode_switch(network)
     losses, best_loss, best_epoch, best_state = [], math.inf, 0, []
     with seeded(seed, "training"):
         for epoch in range(protocol.epochs):
-            switch(True)
+            network.train()
             training_loss = sum(step.loss for step in islice(steps, per_epoch)) / per_epoch
-            switch(False)
             loss = protocol.loss(_logits(network, validation.rows), validation.labels).item()
             if not math.isfinite(loss):
                 raise FloatingPointError(f"the validation loss is {loss}")
@@ -122,28 +112,14 @@ def train_in_place(
     return np.array(losses)
 
 
-def _mode_switch(network: nn.Module) -> Callable[[bool], object]:
-    """`network.train`, without walking the modules twice an epoch where that only sets their flags."""
-    if any(type(module).train not in (nn.Module.train, Classifier.train) for module in network.modules()):
-        return network.train
-    switched = [vars(module) for module in network.train().modules() if module.training]
-
-    def switch(is_training: bool) -> None:
-        for attributes in switched:
-            attributes["training"] = is_training
-
-    return switch
-
-
 @torch.no_grad()
 def _logits(network: nn.Module, rows: Tensor) -> Tensor:
-    if len(rows) <= 256:
-        return network.forward(rows)
+    network.eval()
     return torch.cat([network.forward(batch) for batch in rows.split(256)])
 
 
 def predict(network: nn.Module, rows: Tensor) -> np.ndarray:
-    return _logits(network.eval(), rows).softmax(dim=1).numpy(force=True)
+    return _logits(network, rows).softmax(dim=1).numpy(force=True)
 
 
 _MOST_STORED_BYTES = 4 * 2**30
