@@ -279,7 +279,7 @@ class Trial:
 
     def _search(self, name: str, probe: Probe) -> _Trained:
         """Train a copy at each learning rate, and keep the best on the validation cases."""
-        start, stacked = self.stacked.pop(name, None) or (self.network(name, probe), {})
+        start, stacked = self.stacked.pop(name) if name in self.stacked else (self.network(name, probe), {})
         if not probe.sizes[NO_CIRCUIT if name == PLANTED else name]:
             return _Trained(start)
         best, failures = None, []

@@ -121,7 +121,7 @@ class _Stack:
 
         named = {**dict(self.template.named_parameters()), **dict(self.template.named_buffers())}
         names = {id(tensor): name for name, tensor in named.items()}
-        self.places = [
+        self.places: list[tuple[Any, str, str]] = [
             (holder, key, names[id(tensor)])
             for module in self.template.modules()
             for holder in (module._parameters, module._buffers)

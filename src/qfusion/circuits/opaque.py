@@ -110,7 +110,7 @@ def _outermost_device_calls(model: nn.Module, run: Callable[..., Any]) -> tuple[
     calls: list[_DeviceCall] = []
     on_tensors: dict[str, None] = {}
     names = {module: name for name, module in held_modules(model).items()}
-    starts = []
+    starts: list[int] = []
 
     def finish(module: nn.Module, args: tuple, kwargs: dict, output: Any) -> None:
         leaves: list[Any] = []
