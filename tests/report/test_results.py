@@ -182,7 +182,7 @@ def record_six_classes(folder, seed, errors, **parameters):
     write_record(folder, "graph_selection", run | parameters, evaluations)
 
 
-def test_a_readers_six_class_records_give_the_untestable_claims_verdicts(tmp_path):
+def test_a_readers_six_class_records_give_the_untestable_claims_verdicts(tmp_path, monkeypatch):
     record_six_classes(tmp_path, 0, errors=18, sensitivity=True)
     record_six_classes(tmp_path, 0, errors=18)  # the same seed again
     record_six_classes(tmp_path, 1, errors=300, epochs=1)  # a trial
@@ -197,3 +197,6 @@ def test_a_readers_six_class_records_give_the_untestable_claims_verdicts(tmp_pat
     interval = stats.t.interval(0.95, 2, 580 / 600, 2 / 600 * np.sqrt(1 / 3 + 1))
     assert (found["dg-qfs"].low, found["dg-qfs"].high) == pytest.approx(interval)
     assert found["mobilenet-kappa"].ours == pytest.approx((580 / 600 - 1 / 6) / (5 / 6))
+
+    monkeypatch.setenv("QFUSION_RERUN", str(tmp_path))  # as under `qfusion book --rerun`
+    assert six_class_findings(None) == found
