@@ -45,7 +45,7 @@ def _use_local_sockets(app: Any) -> None:
             manager.ip = manager.connection_file.removesuffix(".json")
             return manager
 
-    inline.ModifiedNotebookClient = Client  # type: ignore[misc]
+    inline.ModifiedNotebookClient = Client
 
 
 def _start_page(app: Any, docname: str, source: list[str]) -> None:
