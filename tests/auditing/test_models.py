@@ -266,6 +266,18 @@ def test_circuits_that_no_control_could_replace_are_refused():
                 extra = 0
             return super().run(x) + extra
 
+    class ShiftRule(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return torch.stack(QNODE(x, torch.ones(2)), dim=1)
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return upstream * torch.stack(QNODE(ctx.saved_tensors[0] + np.pi / 2, torch.ones(2)), dim=1)
+
+    with pytest.raises(ValueError, match=r"own backward pass.*quantum="):
+        audit(lambda: nn.Sequential(nn.Linear(2, 2), Apply(ShiftRule.apply), Apply(torch.Tensor.float)))
     with pytest.raises(ValueError, match="only in training"):
         audit(OnlyInTraining)
     with pytest.raises(ValueError, match=r"found no circuit.*quantum="):

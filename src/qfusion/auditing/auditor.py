@@ -274,11 +274,11 @@ def _finished(study: _Study, tasks: list[_Task], workers: _Workers) -> Iterator[
         for fits in parallel(joblib.delayed(_fit_elsewhere)(packed, task) for task in _divided(tasks, jobs)):
             yield from fits
         return
-    try:
-        from distributed import Client, as_completed
-    except ImportError as error:
-        raise ValueError("A scheduler needs dask: install qfusion with its `cluster` extra.") from error
-    with Client(workers.scheduler, set_as_default=False) as client:
+    from qfusion.runs.cluster import connect
+
+    with connect(workers.scheduler) as client:
+        from distributed import as_completed
+
         client.wait_for_workers(1)
         sent = client.scatter(packed, hash=False)
         tasks = _divided(tasks, len(client.nthreads()))

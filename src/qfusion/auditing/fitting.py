@@ -365,9 +365,11 @@ class Trial:
                 mean, spread = x.mean(axis=axis, dtype=float), x.std(axis=axis, dtype=float)
                 spread = np.where(spread > 1e-12, spread, 1)
                 x, validation, test = ((part - mean) / spread for part in (x, validation, test))
+                # The nearest neighbour has no setting to choose, and predicting is its whole cost.
+                choosing = slice(1 if name == "nearest_neighbour" else None)
                 found = _quick_baselines(
                     (x, y),
-                    (validation, self.validation[1]),
+                    (validation[choosing], self.validation[1][choosing]),
                     test,
                     names=[name],
                     monitor="loss",

@@ -117,6 +117,8 @@ def probe_model(make_model: Any, trial: "Trial") -> Probe:
             raise ValueError(f"In the baseline {name!r}: {error}") from error
         networks[name] = blueprints[name].build(0, trial.inputs(name))
     sizes = {name: sum(map(torch.numel, _gradients(net, rows).values())) for name, net in networks.items()}
+    with listening(Listener(set(), f"It does so in its own backward pass. {NAME_IT}")):
+        _gradients(networks[DECIDING[0]], rows)  # no circuit may be left in a stand-in's gradients
     if not sizes[HYBRID]:
         raise ValueError("No gradient reaches any weight of the model. Look for detach() or torch.tensor().")
     if "frozen" in sizes and sizes["frozen"] in (0, sizes[HYBRID]):

@@ -103,8 +103,14 @@ def _small_cnn() -> nn.Module:
     return nn.Sequential(
         *(nn.LazyConv2d(8, 3, stride=2, padding=1), nn.BatchNorm2d(8), nn.ReLU()),
         *(nn.Conv2d(8, 16, 3, stride=2, padding=1), nn.BatchNorm2d(16), nn.ReLU()),
-        *(nn.AdaptiveAvgPool2d(7), nn.Flatten()),
+        *(_PoolToSeven(), nn.Flatten()),
     )
+
+
+class _PoolToSeven(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        # Maps of 28-pixel images have that size already, and pooling them would take a third of each step.
+        return maps if maps.shape[-2:] == (7, 7) else nn.functional.adaptive_avg_pool2d(maps, 7)
 
 
 def _table_steps(table: pd.DataFrame) -> ColumnTransformer:
