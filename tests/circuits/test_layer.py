@@ -201,6 +201,19 @@ def test_first_calls_from_four_threads(device):
     torch.testing.assert_close(results, [expected] * 8)
 
 
+def test_a_call_waits_for_a_tape_that_another_thread_has_open():
+    layer, results = both_layers(device="default.mixed")[0], []
+    caller = threading.Thread(target=lambda: results.append(layer(torch.ones(3))), daemon=True)
+    with qml.tape.QuantumTape() as tape:
+        caller.start()
+        caller.join(0.5)
+        qml.X(0)
+        assert not results
+    caller.join(120)
+    assert tape.operations == [qml.X(0)]
+    assert len(results) == 1
+
+
 def test_saving_a_whole_layer():
     layer, x, file = CircuitLayer(patch_circuit, {"weights": 4}), torch.randn(2, 4), io.BytesIO()
     patch_circuit(x, 2 * layer.weights)  # leaves a tensor that has a history on the QNode

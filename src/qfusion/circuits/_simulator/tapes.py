@@ -18,7 +18,8 @@ PauliWord = tuple[tuple[Any, str], ...]  # (wire, letter)
 PauliWords = tuple[tuple[PauliWord, float], ...]  # each with its coefficient
 
 
-_pennylane_in_use = threading.RLock()
+# `with QuantumTape()` holds this lock and not the queue's. If it goes, one of our own takes its place.
+_tape_lock = getattr(qml.tape.QuantumTape, "_lock", None) or threading.RLock()
 
 
 class UnsupportedError(Exception):
@@ -31,7 +32,7 @@ def exclusive_pennylane() -> Iterator[None]:
 
     An open queue holds PennyLane's own lock, so this also waits for the tapes of code that is not ours.
     """
-    with qml.queuing.AnnotatedQueue(), _pennylane_in_use, qml.QueuingManager.stop_recording():
+    with _tape_lock, qml.queuing.AnnotatedQueue(), qml.QueuingManager.stop_recording():
         yield
 
 
