@@ -5,6 +5,7 @@ parts:
     chapters:
       - file: book/primer
       - file: book/tutorial
+      - file: book/glossary
   - caption: The papers
     chapters:
       - file: book/papers/multicircuit-fusion

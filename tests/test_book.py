@@ -21,7 +21,7 @@ CHAPTERS = sorted(ROOT.glob("book/papers/*.md"))
 OUTLINE = [
     "The claim",
     "Method",
-    "Do the figures reproduce?",
+    "Do the numbers reproduce?",
     "Does the circuit cause a gain?",
     "Deviations and limits",
     "What to take from it",

@@ -52,7 +52,7 @@ def abstract_table():
         "inbreast": "INbreast",
         "resnet": "ResNet-18",
         "accuracy": "accuracy",
-        "gain": "gain on ResNet-18",
+        "gain": "gain over ResNet-18",
     }
     rows = {}
     for key, finding in found.items():
@@ -114,7 +114,7 @@ def ranking_table():
         branch, ahead = best_branch(dataset), lead(dataset)
         columns[title] = {
             "Best branch alone": BACKBONES.get(branch, f"{branch} circuit"),
-            "Lead of the paper's best model on it (points)": (
+            "Lead of the paper's best model over it (points)": (
                 f"{points(ahead.mean())} (SD {points(ahead.std(), signed=False)})"
             ),
             "Best fusion, by its best pairing": best_fusion(dataset, np.max),

@@ -25,7 +25,7 @@ PAIR = ("hybrid", "twin")
 CLASSES = ("malignant", "normal, benign")
 PROTOCOLS = {False: "without augmentation", True: "with augmentation"}
 CONTROLS = {
-    "twin": "classical twin",
+    "twin": "replacement",
     "no_circuit": "no circuit",
     "no_entanglers": "no CNOTs",
     "frozen": "frozen angles",
@@ -48,7 +48,7 @@ claimed_gain = float(published["gain"])
 augment = claims["where"]["augment"]
 findings = {each: results.findings(augment=each) for each in PROTOCOLS}
 
-# The four readings of the paper's protocol. The first gives the headline.
+# The four readings of the paper's protocol. The first gives the verdict.
 readings = {
     f"{PROTOCOLS[each]}, {weights}": results.where(augment=each, condition=condition)
     for each in (augment, not augment)
@@ -66,7 +66,7 @@ novel = ~copied_in_training & ~copied_in_validation
 
 
 def protocol_table():
-    """The plan's rule: which protocol lies nearer the paper's training and validation figures?"""
+    """The plan's rule: which protocol lies nearer the paper's training and validation numbers?"""
     seeds = parse_seeds(results.plan["protocol_seeds"])
     runs = [run for run in results.runs if run.parameters["seed"] in seeds]
     distance = {}
@@ -77,7 +77,7 @@ def protocol_table():
     assert augment == min(distance, key=distance.get), "The claims file names the rejected protocol."
     rows = {
         name: {
-            "Mean gap to the paper's eight figures": number(distance[each]),
+            "Mean gap to the paper's eight numbers": number(distance[each]),
             "Chosen": "yes" if each == augment else "no",
         }
         for each, name in PROTOCOLS.items()
@@ -102,7 +102,7 @@ def table_one(model):
             "Verdict": found.verdict,
             f"Ours, {PROTOCOLS[not augment]}": f"{other.ours:.4f} ({other.verdict})",
         }
-    return table(rows, corner=model.capitalize())
+    return table(rows, corner=NAMES[model].capitalize())
 
 
 def mean_curve(model, name, **settings):
@@ -120,7 +120,7 @@ def show_test_accuracy():
     for axis, (each, name) in zip(axes, PROTOCOLS.items(), strict=True):
         for model, line in (("hybrid", "-"), ("twin", "--")):
             curve = mean_curve(model, "test_accuracy", augment=each)
-            axis.plot(epochs, 100 * curve, line, color=COLOURS[model], label=model)
+            axis.plot(epochs, 100 * curve, line, color=COLOURS[model], label=NAMES[model])
             mark_published(axis, 100 * float(published[f"{model}-test-accuracy"]), COLOURS[model])
         axis.set(title=name, xlabel="epoch")
     axes[0].set_ylabel("test accuracy (%)")
@@ -135,7 +135,7 @@ def show_losses():
         for split, (line, colour) in styles.items():
             axis.plot(epochs, mean_curve(model, f"{split}_loss"), line, color=colour, label=split)
             mark_published(axis, float(published[f"{model}-{split}-loss"]), colour)
-        axis.set(title=model, xlabel="epoch")
+        axis.set(title=NAMES[model], xlabel="epoch")
         axis.legend()
     axes[0].set_ylabel("loss")
     plt.show()
@@ -145,14 +145,14 @@ def show_confusion_matrices():
     matrices = {}
     for model in PAIR:
         counts = np.array(claims["context"]["confusion"][model])
-        matrices[f"{model}, published"] = counts / claims["published_runs"]
+        matrices[f"{NAMES[model]}, published"] = counts / claims["published_runs"]
         calls = results.arm(model).held_out().probabilities.argmax(axis=2)
-        matrices[f"{model}, ours"] = np.mean([confusion_matrix(labels, row) for row in calls], axis=0)
+        matrices[f"{NAMES[model]}, ours"] = np.mean([confusion_matrix(labels, row) for row in calls], axis=0)
     show_confusion(matrices, CLASSES, style=".1f")
 
 
 def accuracies(reading):
-    """The hybrid's and the twin's, for each seed."""
+    """The hybrid's and the replacement's, for each seed."""
     return [reading.arm(model).scores().accuracy.to_numpy() for model in PAIR]
 
 
@@ -205,7 +205,7 @@ def show_seeds(five_gains):
     seeds = len(hybrid)
     figure, (left, right) = plt.subplots(1, 2, figsize=(6.8, 3.1), width_ratios=[3, 2])
     left.vlines(range(seeds), 100 * hybrid, 100 * twin, color="0.75")
-    left.plot(100 * twin, "s", color=COLOURS["twin"], label="twin")
+    left.plot(100 * twin, "s", color=COLOURS["twin"], label=NAMES["twin"])
     left.plot(100 * hybrid, "o", color=COLOURS["hybrid"], label="hybrid", markersize=5)
     left.set(xlabel="seed", ylabel="test accuracy (%)", xticks=range(0, seeds, 1 + seeds // 10))
     # A five-seed gain is a whole number of images, so the bins are centred on those.
@@ -235,7 +235,7 @@ def printed_checks():
             check_f1(f1, precision=precision, recall=recall, averaged=True),
         ]
         for check in checks:
-            lines.append(f"- **{model.capitalize()}, {'passes' if check else 'fails'}.** {check}")
+            lines.append(f"- **{NAMES[model].capitalize()}, {'passes' if check else 'fails'}.** {check}")
     return Markdown("\n".join(lines))
 
 
@@ -275,7 +275,7 @@ def secondary_table():
         "specificity": results.compare("hybrid", "twin", metric="specificity", positive=0),
         "AUC": results.compare("hybrid", "twin", metric="auc"),
     }
-    return comparison_table(secondary, corner="Against the twin")
+    return comparison_table(secondary, corner="Against the replacement")
 
 
 def disturbance_table():

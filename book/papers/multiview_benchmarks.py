@@ -34,7 +34,7 @@ results = PaperResults("multiview_benchmarks")
 matched = {dataset: results.where(experiment="matched", dataset=dataset) for dataset in SETS}  # Table 4
 stages = {dataset: results.where(experiment="stages", dataset=dataset) for dataset in STAGE_SETS}  # Table 7
 
-# The published figures of each table, and the verdicts of its hybrids, by data set and model.
+# The published numbers of each table, and the verdicts of its hybrids, by data set and model.
 findings = results.findings()
 claims = {
     (claim["source"], claim["where"]["dataset"], claim["where"]["model"]): claim

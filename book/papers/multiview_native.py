@@ -58,7 +58,7 @@ def on_both_sets(experiment):
 
 
 def cell(experiment, dataset, model, condition, score):
-    """The published figure above ours, or ours alone where the paper has none."""
+    """The published number above ours, or ours alone where the paper has none."""
     if finding := found.get((experiment, dataset, model, condition, score)):
         return beside(finding)
     return f"**{number(setting(experiment, dataset, condition).arm(model).scores()[score].mean())}**"

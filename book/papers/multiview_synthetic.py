@@ -38,7 +38,7 @@ LINES = {
     "rbf": {"color": "#CC79A7", "marker": "d"},
 }
 ANGLES, SHARES, KAPPAS, SIZES = (3, 4, 5), (0, 0.25, 0.5, 0.75, 1), (0, 0.5, 1), (128, 256)
-# The published figure of the interaction head for each number of fitting points.
+# The published number of the interaction head for each number of fitting points.
 MORE_POINTS = {600: "interaction-c-q-products", 1200: "interaction-n1200", 2400: "interaction-n2400"}
 
 results = PaperResults("multiview_synthetic")
@@ -100,7 +100,7 @@ def table_one():
 
 
 def unscaled_rbf(finding):
-    """Our other reading of the RBF baseline, in the setting of one of its published figures."""
+    """Our other reading of the RBF baseline, in the setting of one of its published numbers."""
     return mean_loss("rbf_unscaled", experiment("pairs", stated[finding.id]["where"]["condition"]))
 
 

@@ -87,7 +87,7 @@ def book(
 
 
 def _banner(study: Path, rerun: Path) -> str:
-    """Every page says that its figures are no longer the study's own."""
+    """Every page says that its numbers are no longer the study's own."""
     from qfusion.report.results import PaperResults
     from qfusion.runs import read_plan
 

@@ -1,4 +1,4 @@
-"""Each published figure in `book/claims`, judged against the records that test it."""
+"""Each published number in `book/claims`, judged against the records that test it."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -26,14 +26,14 @@ _INCIDENTAL = ("seed", "model", "device", "threads")
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """A published figure beside ours.
+    """A published number beside ours.
 
     Attributes
     ----------
     paper, id, source : str
-        The claims file, the claim's name in it, and where the paper prints the figure.
+        The claims file, the claim's name in it, and where the paper prints the number.
     published : float
-        The figure, which is printed with `decimals` decimals.
+        The number, which is printed with `decimals` decimals.
     ours : float or None
         Our mean over `runs` runs.
     low, high : float or None
@@ -43,7 +43,7 @@ class Finding:
     note : str or None
         The reading on which the verdict hangs, or why there is none.
     follow_up : str or None
-        The follow-up that tests the figure, where the first plan does not.
+        The follow-up that tests the number, where the first plan does not.
     """
 
     paper: str
@@ -74,7 +74,7 @@ def read_claims(paper: str, study: Path | None = None) -> dict[str, Any]:
 
 
 def ledger(study: Path | None = None, folder: Path | None = None) -> list[Finding]:
-    """Judge every published figure of the study.
+    """Judge every published number of the study.
 
     Parameters
     ----------
@@ -106,7 +106,7 @@ def judge(
     folder: Path | None = None,
     **reading: Any,
 ) -> list[Finding]:
-    """Judge one paper's published figures.
+    """Judge one paper's published numbers.
 
     Parameters
     ----------
@@ -158,7 +158,7 @@ def judge(
 def _unjudged(paper: str, claim: dict[str, Any]) -> Finding:
     printed = claim["published"]
     if not isinstance(printed, str):
-        raise ValueError(f"Quote the figure of {paper}'s claim {claim['id']}: YAML drops its trailing zeros.")
+        raise ValueError(f"Quote the number of {paper}'s claim {claim['id']}: YAML drops its trailing zeros.")
     return Finding(
         paper=paper,
         id=claim["id"],

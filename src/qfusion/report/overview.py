@@ -36,8 +36,8 @@ class Paper:
 
     @property
     def reproduced(self) -> str:
-        """As in "3 of 4 consistent"."""
-        return f"{tally(self.findings)} consistent" if judged(self.findings) else "not testable"
+        """As in "3 of 4 reproduce"."""
+        return f"{tally(self.findings)} reproduce" if judged(self.findings) else "not testable"
 
     @property
     def first(self) -> Hybrid:
@@ -87,9 +87,9 @@ def heaviest_paper(hybrids: Sequence[Hybrid], pooled: PooledAnswer) -> Text:
         data_sets[each.authors].add(each.data_set)
     weights = {name: sum(pooled.replacement.weights[key] for key in own) for name, own in data_sets.items()}
     authors = max(weights, key=lambda name: weights[name])
-    text = f"The data sets of {authors} carry {percent(weights[authors], 0)} of the weight"
+    text = f"The data sets of {authors} carry {percent(weights[authors], 0)} of the weight in the mean"
     if others := pool_hybrids([each for each in tests if each.data_set not in data_sets[authors]]):
-        text += f", and without them the mean is {pooled_gain(others.replacement)}"
+        text += f", and without them it is {pooled_gain(others.replacement)}"
     return Text(f"{text}.")
 
 
@@ -98,17 +98,19 @@ def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
     tests = main_tests(hybrids)
     wins = sum(each.verdict == "better" for each in tests)
     count = (
-        f"Of our {len(tests)} main tests, {wins or 'none'} found a hybrid better than both its replacement "
-        "and no circuit at all."
+        f"Of our {len(tests)} main tests, {wins or 'none'} found a model with a circuit that beat both "
+        "its classical replacement and the same model with no circuit."
     )
     if pooled is None:
         return count
     mean = pooled.replacement
     return (
-        f"**{_MEANINGS[pooled.verdict]}** Pooled over {len(mean.weights)} real data sets, a circuit's mean "
-        f"gain over a classical replacement is **{estimate(100 * mean.gain, 2)} points of accuracy** (95% "
-        f"interval {_ends(mean.low, mean.high)}).\n\nFor the true gain on a new data set like these, the "
-        f"pooling predicts {prediction_range(mean)}. {heaviest_paper(hybrids, pooled)} {count}"
+        f"**{_MEANINGS[pooled.verdict]}** We trained each model again with a *classical replacement*: an "
+        f"ordinary layer or formula in the circuit's place. Across {len(mean.weights)} real data sets, the "
+        f"circuit's mean gain over that replacement is **{estimate(100 * mean.gain, 2)} percentage points of "
+        f"accuracy** (95% interval {_ends(mean.low, mean.high)}). {count}\n\n"
+        f"{heaviest_paper(hybrids, pooled)} On a new data set like ours, we would expect a true gain of "
+        f"{prediction_range(mean)}."
     )
 
 
@@ -117,8 +119,9 @@ def card(paper: Paper) -> str:
     lines = [
         f"**[{paper.title}]({paper.chapter}.md)**, {paper.authors}",
         f"*Claim:* {paper.claim}",
-        f"*Measured:* {gain(paper.first.replacement)} over the replacement, on {paper.first.setting}.",
-        f"*Published numbers:* **[{paper.reproduced}](published.md)**. *Circuit:* **{paper.verdicts}**.",
+        f"*Our gain over the replacement:* {gain(paper.first.replacement)}, on {paper.first.setting}.",
+        f"*Published numbers:* **[{paper.reproduced}](published.md)**.",
+        f"*Verdict on the circuit:* **{paper.verdicts}**.",
     ]
     if constructed := [each for each in paper.hybrids if each.constructed]:
         verdicts = "; ".join(f"**{each.verdict}** on the {each.setting}" for each in constructed)

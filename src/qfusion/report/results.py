@@ -1,4 +1,4 @@
-"""One object for a paper's results: its plan, its published figures and its records."""
+"""One object for a paper's results: its plan, its published numbers and its records."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
@@ -21,7 +21,7 @@ class Deciding(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        """The headline: the lower of the two verdicts."""
+        """The lower of the two verdicts."""
         return headline(self.replacement, self.no_circuit)
 
 
@@ -225,7 +225,7 @@ class PaperResults:
         return dict(deciding) | self.explaining(hybrid, **options)
 
     def findings(self, **reading: Any) -> dict[str, Finding]:
-        """Judge each published figure. Its claim says which runs test it, so `where` has no say.
+        """Judge each published number. Its claim says which runs test it, so `where` has no say.
 
         Parameters
         ----------

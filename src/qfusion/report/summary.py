@@ -56,7 +56,7 @@ class Hybrid:
 
     @property
     def verdict(self) -> str:
-        """The headline: the lower of its two verdicts."""
+        """The lower of its two verdicts."""
         return headline(self.replacement, self.no_circuit)
 
     @property

@@ -12,8 +12,8 @@ from qfusion.runs import PlannedRun
 from qfusion.stats import Comparison, format_number, headline
 
 NO_POSITIVE_CONTROL = (
-    "We do not know yet. We have not put a known gain through this model, on these data, as a positive "
-    "control. A model that cannot use what stands in the circuit's place would give the same result."
+    "We do not know, because we have not yet planted a known gain in this model, on these data, to check "
+    "that our test finds it."
 )
 
 
@@ -52,7 +52,7 @@ def gain(result: Comparison) -> Text:
 
 
 def beside(finding: Finding) -> str:
-    """A cell with the published figure above our mean and the half-width of our prediction interval."""
+    """A cell with the published number above our mean and the half-width of our prediction interval."""
     published = number(finding.published, finding.decimals)
     if finding.ours is None or finding.high is None:
         return f"{published}<br>{finding.verdict}"
@@ -63,7 +63,7 @@ def beside(finding: Finding) -> str:
 
 
 def tally(findings: Iterable[Finding]) -> Text:
-    """How many of the published figures that we could test are consistent with our runs, as in "3 of 4"."""
+    """How many of the published numbers that we could test are consistent with our runs, as in "3 of 4"."""
     verdicts = [finding.verdict for finding in judged(findings)]
     return Text(f"{verdicts.count('consistent')} of {len(verdicts)}")
 
@@ -108,7 +108,7 @@ def comparison_table(results: Mapping[str, Comparison], *, corner: str = "Agains
 
 
 def verdict_table(rows: Mapping[str, Sequence[Comparison]], corner: str) -> Markdown:
-    """Make a table of hybrids, with each one's headline and the two gains that decide it.
+    """Make a table of hybrids, with each one's verdict and the two gains that decide it.
 
     Parameters
     ----------
@@ -123,8 +123,8 @@ def verdict_table(rows: Mapping[str, Sequence[Comparison]], corner: str) -> Mark
     """
     cells = {}
     for name, (replacement, no_circuit) in rows.items():
-        shown = {"Against the replacement": replacement, "Against no circuit": no_circuit}
-        cells[name] = {"Headline": f"**{headline(replacement, no_circuit)}**"} | {
+        shown = {"Gain over the replacement": replacement, "Gain over no circuit": no_circuit}
+        cells[name] = {"Verdict": f"**{headline(replacement, no_circuit)}**"} | {
             column: gain(result).replace(" (", f", {result.verdict}<br>(") for column, result in shown.items()
         }
     return table(cells, corner=corner)
@@ -164,7 +164,7 @@ def verdict_box(*, numbers: str, circuit: str, sensitivity: str = NO_POSITIVE_CO
     Parameters
     ----------
     numbers : str
-        Do the published numbers reproduce? Like the others, it is one paragraph of Markdown.
+        Do the published numbers reproduce? Like the others, it is one sentence of Markdown.
     circuit : str
         Did the circuit help?
     sensitivity : str, optional
