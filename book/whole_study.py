@@ -20,7 +20,7 @@ def papers_table():
     rows = {}
     for paper in gather_papers(hybrids, findings):
         rows[paper.authors] = {
-            "Numbers consistent": tally(paper.findings) if judged(paper.findings) else "",
+            "Numbers that reproduce": tally(paper.findings) if judged(paper.findings) else "",
             "Not testable": sum(each.verdict == "not testable" for each in paper.findings),
             "Verdicts on real data": paper.verdicts,
         }

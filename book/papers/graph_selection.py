@@ -75,11 +75,8 @@ explaining = results.explaining("dg_qfs")
 def six_class_verdict():
     """Whether the paper's own task could be tested, which it can once a reader has run it."""
     if judged(found.values()):
-        return f"Your six-class runs are consistent with [{tally(found.values())}](../published.md) of them."
-    return (
-        f"The paper's {percent(published['dg_qfs'], 2)} and its other six-class figures are **not "
-        "testable** here. We test the differences between methods."
-    )
+        return f"your six-class runs are consistent with [{tally(found.values())}](../published.md) of them"
+    return f"the paper's {percent(published['dg_qfs'], 2)} and its other numbers are **not testable** here"
 
 
 def accuracy(model, k=K, **settings):
@@ -314,7 +311,7 @@ def readings_table():
     for k in (K, 50):
         for reading, lead in reading_gains(k).items():
             rows[READINGS[reading]][f"Accuracy, {k}"] = percent(reading_accuracy(reading, "dg_qfs", k))
-            rows[READINGS[reading]][f"Gain on classical, {k}"] = points(lead)
+            rows[READINGS[reading]][f"Gain over classical, {k}"] = points(lead)
     for reading, name in READINGS.items():
         model = reading + "dg_qfs"
         if f"scores/{model}" in first:

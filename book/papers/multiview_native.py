@@ -54,7 +54,7 @@ deciding = {
 
 def on_both_sets(experiment):
     """The two verdicts with clean views, in words."""
-    return " and ".join(f"**{deciding[experiment, each, 'clean'].verdict}** on {SETS[each]}" for each in SETS)
+    return " and ".join(f"{deciding[experiment, each, 'clean'].verdict} on {SETS[each]}" for each in SETS)
 
 
 def cell(experiment, dataset, model, condition, score):
