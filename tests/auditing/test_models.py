@@ -451,6 +451,26 @@ def test_a_frozen_trunk_in_evaluation_mode_runs_once_for_each_case(in_eval):
     np.testing.assert_allclose(cached, uncached, atol=1e-5)
 
 
+def test_a_trunk_under_no_grad_counts_as_frozen():
+    seen = []
+
+    class Detached(Plain):
+        def __init__(self):
+            super().__init__()
+            self.trunk = nn.Linear(2, 2)
+            self.trunk.forward = lambda x: seen.append(len(x)) or x
+
+        def forward(self, x):
+            with torch.no_grad():
+                x = self.trunk(x)
+            return super().forward(x)
+
+    audit(Detached)
+    short = sum(seen)
+    audit(Detached, epochs=4)
+    assert sum(seen) == 2 * short
+
+
 def ending(width, function):
     return lambda: nn.Sequential(nn.Linear(2, 2), layer(torch.rand(2)), nn.Linear(2, width), Apply(function))
 

@@ -180,9 +180,15 @@ def test_a_model_whose_only_path_is_the_circuit_hears_too(tutorial):
     assert result.planted.finding == "hears"
 
 
-def test_with_few_cases_the_planted_branch_cannot_tell(parallel):
-    result = audit(partial(parallel, 0.0), *noisy_labels(24), controls=["planted"], seeds=range(3), epochs=4)
-    assert result.planted.finding == "too few cases"
+def test_few_cases_cannot_tell_unless_the_branch_changes_nothing_at_all(parallel):
+    class Discarding(parallel):
+        def forward(self, x):
+            self.quantum(x)
+            return self.classical(x)
+
+    for model, finding in ((parallel, "too few cases"), (Discarding, "deaf")):
+        result = audit(model, *noisy_labels(24), controls=["planted"], seeds=range(3), epochs=4)
+        assert result.planted.finding == finding
 
 
 @pytest.mark.parametrize(("jitter", "finding"), [(0.0, "hears"), (0.01, "no verdict")])

@@ -118,12 +118,13 @@ class Judge:
         )
         truth = np.eye(len(sample.classes), dtype=plain.dtype)[self.labels]
         possible = self.compare(np.where(is_told[..., None], truth, plain), plain)
+        changes_nothing = np.allclose(arms[PLANTED].probabilities, plain, atol=1e-6)
         finding: Any = "too few cases"
         if gain.verdict == NO_VERDICT:
             finding = NO_VERDICT
         elif "better" in (gain.verdict, results[NO_CIRCUIT].verdict):
             finding = "hears"
-        elif possible.verdict == "better" and gain.high < possible.difference / 2:
+        elif changes_nothing or (possible.verdict == "better" and gain.high < possible.difference / 2):
             finding = "deaf"
         spread = float(np.mean([fit.spread or 0.0 for fit in arms[PLANTED].fits]))
         return PositiveControl(

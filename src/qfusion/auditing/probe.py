@@ -206,8 +206,11 @@ def _examine(blueprint: Blueprint, trial: "Trial", name: str) -> tuple[Blueprint
     if blueprint.one_at_a_time:
         notes.append("The model fails on a batch, so it was given one case at a time.")
     if trial.settings.train is None and not trial.filters:  # a user's function might unfreeze something
+        reached, resting = _gradients(network, rows), copy_model(network)
+        for path, weight in resting.named_parameters():
+            weight.requires_grad_(path in reached)  # a part under no_grad is as good as frozen
         with all_seeded(0, "probe"):
-            blueprint = replace(blueprint, trunks=find_trunks(network, nudged(network), len(inputs)))
+            blueprint = replace(blueprint, trunks=find_trunks(network, nudged(resting), len(inputs)))
     outputs = _outputs_as_weights_move(blueprint.build(0, inputs) if blueprint.trunks else network, rows)
     output = _read_output(outputs, blueprint.classes, trial.settings.output if name == HYBRID else None)
     return replace(blueprint, output=output), outputs.shape[2], notes

@@ -172,11 +172,11 @@ class _Lookup:
 
 
 def find_trunks(network: Classifier, nudged: Classifier, cases: int) -> Trunks | None:
-    """Find them by trial. `nudged` is the network with other trainable weights."""
-    circuits = set(circuits_of(network).values())
+    """Find them by trial. `nudged` is the network with other values in the weights that train."""
+    circuits = set(circuits_of(nudged).values())
     frozen = [
         name
-        for name, module in network.named_modules()
+        for name, module in nudged.named_modules()
         if circuits.isdisjoint(module.modules()) and not any(w.requires_grad for w in module.parameters())
     ]
     if network.one_at_a_time or not any(list(network.get_submodule(name).parameters()) for name in frozen):

@@ -84,9 +84,9 @@ def read_call(qnode: qml.QNode, args: tuple, kwargs: dict, by_gates: frozenset[H
 
 
 def source_of(qnode: qml.QNode) -> Hashable:
-    """Where the function is written, which is the same for one that is defined anew at each call."""
+    """The same for a function that is defined anew at each call, or sent to another process."""
     code = getattr(qnode.func, "__code__", None)
-    return (code.co_filename, code.co_firstlineno, code.co_name) if code else type(qnode.func).__name__
+    return (code.co_qualname, code.co_firstlineno, code.co_code) if code else type(qnode.func).__name__
 
 
 def _measurements(gates: list[Any], measurements: Any) -> Any:

@@ -218,7 +218,8 @@ class _Router(Listener):
     def _refuse_unseen(self, qnode: qml.QNode) -> Any:
         self.refuse(
             f"The circuit {function_name(qnode)} is called in this way only for some cases or only in "
-            "training, so it has no controls. Call it alike in every forward pass."
+            "training, or gets its weights as NumPy arrays. Call it alike in every pass, with tensors. Or: "
+            + self.advice
         )
 
 
