@@ -201,10 +201,16 @@ def test_the_audits_loop_gives_the_weights_of_the_studys(moons):
     torch.testing.assert_close(network.state_dict(), theirs.best.state_dict(), rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("dropout", [nn.Identity, nn.Dropout], ids=["in stacks", "one by one"])
-def test_other_processes_and_a_cluster_give_identical_predictions(dropout, quantum_layer, moons, quick_audit):
+@pytest.mark.parametrize("is_bare", [False, True], ids=["in stacks", "one by one"])
+def test_other_processes_and_a_cluster_give_identical_predictions(is_bare, quantum_layer, moons, quick_audit):
+    qnode = quantum_layer().qnode
+
+    class Bare(nn.Dropout):
+        def forward(self, x):
+            return torch.stack(qnode(super().forward(x), torch.ones(1, 2)), dim=1).float()
+
     def make_model():
-        return nn.Sequential(nn.Linear(2, 2), dropout(0.1), quantum_layer(), nn.Linear(2, 2))
+        return nn.Sequential(nn.Linear(2, 2), Bare(0.1) if is_bare else quantum_layer(), nn.Linear(2, 2))
 
     audit = partial(quick_audit, make_model, *moons, controls=["planted", "hardware"], epochs=2, folds=3)
     here = audit().predictions()

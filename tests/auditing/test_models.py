@@ -164,6 +164,12 @@ class BoundMethod(ReadsItsOwnWeights):
         return gates(row, self.angles)
 
 
+class ClosesOverTheRow(Bare):
+    def run(self, x):
+        circuits = [qml.QNode(partial(gates, row, self.angles), DEVICE) for row in x]
+        return torch.stack([torch.hstack(circuit()) for circuit in circuits])
+
+
 @cache
 def audit_of_plain():
     return audit(Plain, controls=EVERY_CONTROL)
@@ -172,7 +178,7 @@ def audit_of_plain():
 STYLES = [
     *(LayerRowByRow, InAList, in_a_global(qml.qnn.TorchLayer), in_a_global(CircuitLayer), Subclassed),
     *(TupleOfMeasurements, WithExtras, OneCaseAtATime, Bare, BareOnABatch, AnArgumentForEachNumber),
-    *(ClosesOverEverything, ReadsItsOwnWeights, BoundMethod),
+    *(ClosesOverEverything, ClosesOverTheRow, ReadsItsOwnWeights, BoundMethod),
 ]
 
 
@@ -186,6 +192,20 @@ def test_every_style_gives_the_same_audit(style):
     for name, arm in result.arms.items():
         expected = audit_of_plain().arms[name].probabilities
         np.testing.assert_allclose(arm.probabilities, expected, atol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("style", [Bare, ReadsItsOwnWeights, BoundMethod])
+def test_a_loop_over_rows_never_runs_the_quantum_function_in_training(style, monkeypatch):
+    calls = []
+
+    def train(model, training, validation, learning_rate):
+        model(training[0])
+        with monkeypatch.context() as patch:
+            patch.setattr(qml.queuing.AnnotatedQueue, "append", lambda *_, **__: calls.append(None))
+            model(training[0]).sum().backward()
+
+    audit(style, train=train)
+    assert not calls
 
 
 def test_a_rerouted_model_has_the_values_and_gradients_of_pennylane():

@@ -35,9 +35,9 @@ from qfusion.auditing.networks import (
 from qfusion.auditing.training import find_trunks
 from qfusion.circuits import CircuitLayer, entangler_report, find_circuits
 from qfusion.circuits._simulator.tapes import decompose
-from qfusion.circuits.call_forms import sample_tape, survey
+from qfusion.circuits.call_forms import sample_tape, survey, trainable_leaves
 from qfusion.circuits.listening import Listener, listening
-from qfusion.circuits.rerouting import Rerouted, Site, trainable_leaves
+from qfusion.circuits.rerouting import Rerouted, Site
 from qfusion.circuits.surgery import copy_model, held_modules
 
 if TYPE_CHECKING:

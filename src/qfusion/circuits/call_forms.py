@@ -1,9 +1,10 @@
 """Learns which arguments of a directly called QNode are data, by running the code on two sets of cases.
 
-If its arguments do not settle its gates, because it reads `self.weights` or closes over the batch, the
-gates that it records at each call are taken as its arguments.
+Its arguments may not settle its gates. If it also reads `self.weights`, those count as arguments. If it reads
+anything else that changes, such as the batch, the gates that it records at each call are its arguments.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from numbers import Number
@@ -13,12 +14,13 @@ import numpy as np
 import pennylane as qml
 import torch
 from pennylane.measurements import MeasurementProcess
-from torch import Tensor
+from torch import Tensor, nn
 
 from qfusion.circuits._simulator.batching import find_convention
 from qfusion.circuits._simulator.tapes import all_wires, exclusive_pennylane, record
 from qfusion.circuits.layer import CircuitLayer
 from qfusion.circuits.listening import Listener, listening
+from qfusion.circuits.surgery import copy_model
 
 MAX_QUBITS = 20
 _MOST_SIMULATED = 100  # calls of one form in one run; later ones get the last result again
@@ -64,23 +66,63 @@ def content(value: Any) -> Any:
     return value if isinstance(value, Number | str | range | qml.wires.Wires | None) else type(value)
 
 
+# For each function whose arguments do not settle its gates: the paths of the weights that it reads from the
+# modules around it, or None if its gates have to be recorded.
+Readings = dict[Hashable, tuple[str, ...] | None]
+
+
 class Call(NamedTuple):
-    """One call, as `function(*args, **kwargs)` with the arguments taken apart."""
+    """One call, as `settled()(*args, **kwargs)` with the arguments taken apart."""
 
     function: Callable[..., Any]
+    paths: tuple[str, ...]
     outline: Outline
     leaves: list[Any]
     signature: Hashable  # the same for calls that are made in the same way
 
+    def settled(self) -> Callable[..., Any]:
+        """The function or, if it reads weights, a twin that is lent them by its caller."""
+        if not self.paths:
+            return self.function
+        holder: Any = _owners(self.function)
+        holder.function = self.function
+        twin = copy_model(holder).requires_grad_(False)
+        steps = [path.rpartition(".") for path in self.paths]
+        places = tuple((twin.get_submodule(module)._parameters, name) for module, _, name in steps)
+        return functools.partial(_with_lent_weights, twin.function, places)
 
-def read_call(qnode: qml.QNode, args: tuple, kwargs: dict, by_gates: frozenset[Hashable]) -> Call:
+
+def _owners(function: Any) -> nn.ModuleList:
+    """The modules that a function is a method of, or closes over."""
+    cells = getattr(function, "__closure__", None) or ()
+    around = [getattr(function, "__self__", None), *(cell.cell_contents for cell in cells)]
+    return nn.ModuleList([value for value in around if isinstance(value, nn.Module)])
+
+
+def _with_lent_weights(function: Any, places: tuple, args: tuple, kwargs: dict, weights: list[Tensor]) -> Any:
+    own = [parameters[name] for parameters, name in places]
+    try:
+        for (parameters, name), weight in zip(places, weights, strict=True):
+            parameters[name] = weight
+        return function(*args, **kwargs)
+    finally:
+        for (parameters, name), weight in zip(places, own, strict=True):
+            parameters[name] = weight
+
+
+def read_call(qnode: qml.QNode, args: tuple, kwargs: dict, readings: Readings) -> Call:
     function, source = qnode.func, source_of(qnode)
-    if source in by_gates:
+    paths = readings.get(source, ())
+    if paths is None:
         tape, returned = _recorded(function, args, kwargs)
         function, args, kwargs = _measurements, (tape.operations, returned), {}
+    elif paths:
+        owners = _owners(function)
+        args, kwargs = (args, kwargs, [owners.get_parameter(path) for path in paths]), {}
     leaves: list[Any] = []
-    outline = take_apart((args, kwargs), leaves, opens_gates=source in by_gates)
-    return Call(function, outline, leaves, (source, outline, *[getattr(leaf, "ndim", 0) for leaf in leaves]))
+    outline = take_apart((args, kwargs), leaves, opens_gates=paths is None)
+    signature = source, outline, *[getattr(leaf, "ndim", 0) for leaf in leaves]
+    return Call(function, paths or (), outline, leaves, signature)
 
 
 def source_of(qnode: qml.QNode) -> Hashable:
@@ -111,7 +153,7 @@ class Survey(NamedTuple):
     """The circuits that some code runs, other than by calling one of its own layers on a batch."""
 
     forms: dict[Hashable, Form]
-    by_gates: frozenset[Hashable]  # the sources of functions whose arguments do not settle their gates
+    readings: Readings
     has_stray_layers: bool
     row_by_row: frozenset[str]  # the names of its own layers that it calls on single samples
 
@@ -122,13 +164,12 @@ class Survey(NamedTuple):
 
 def survey(runs: tuple[Callable[[], Any], Callable[[], Any]], layers: dict[str, Any], advice: str) -> Survey:
     """The two runs must do the same with other cases, and another number of them."""
-    by_gates: frozenset[Hashable] = frozenset()
+    readings: Readings = {}
     while True:
-        first, second = (_Surveyor(set(layers.values()), advice, by_gates).hear(run) for run in runs)
-        if unsettled := frozenset(_unsettled_sources(first.examples + second.examples)) - by_gates:
-            by_gates |= unsettled
-        else:
+        first, second = (_Surveyor(set(layers.values()), advice, readings).hear(run) for run in runs)
+        if not (unsettled := dict(_unsettled(first.examples + second.examples))):
             break
+        readings = readings | unsettled
     forms = {
         signature: _form(heard, second.heard[signature])
         for signature, heard in first.heard.items()
@@ -137,7 +178,7 @@ def survey(runs: tuple[Callable[[], Any], Callable[[], Any]], layers: dict[str, 
     if forms.keys() != first.heard.keys() or forms.keys() != second.heard.keys():
         raise ValueError(f"The model's gates change from case to case, and not only their angles. {advice}")
     row_by_row = frozenset(name for name, layer in layers.items() if layer in first.on_single_rows)
-    return Survey(forms, by_gates, first.has_stray_layers, row_by_row)
+    return Survey(forms, readings, first.has_stray_layers, row_by_row)
 
 
 class _Heard:
@@ -162,9 +203,9 @@ class _Example(NamedTuple):
 
 
 class _Surveyor(Listener):
-    def __init__(self, layers: set[CircuitLayer], advice: str, by_gates: frozenset[Hashable]) -> None:
+    def __init__(self, layers: set[CircuitLayer], advice: str, readings: Readings) -> None:
         super().__init__(layers, advice)
-        self.by_gates, self.has_stray_layers = by_gates, False
+        self.readings, self.has_stray_layers = readings, False
         self.heard: dict[Hashable, _Heard] = {}
         self.examples: list[_Example] = []
         self.on_single_rows: set[CircuitLayer] = set()
@@ -185,7 +226,7 @@ class _Surveyor(Listener):
         return CircuitLayer.forward(layer, inputs)
 
     def on_qnode(self, qnode: qml.QNode, /, *args: Any, **kwargs: Any) -> Any:
-        call = read_call(qnode, args, kwargs, self.by_gates)
+        call = read_call(qnode, args, kwargs, self.readings)
         heard = self.heard.setdefault(call.signature, _Heard(len(call.leaves)))
         heard.count += 1
         for contents, leaf in zip(heard.contents, call.leaves, strict=True):
@@ -217,25 +258,41 @@ def sample_tape(layer: CircuitLayer, inputs: Tensor) -> tuple[qml.tape.QuantumSc
     return tape, all_wires(tape, layer.qnode.device)
 
 
-def _gates(tape: qml.tape.QuantumScript) -> tuple[Hashable, bool]:
-    """All that a tape holds, and whether any of it is trainable."""
+def _gates(tape: qml.tape.QuantumScript) -> tuple[Hashable, set[Tensor]]:
+    """All that a tape holds, and the trainable weights behind it."""
     leaves: list[Any] = []
     outline = take_apart(tape.circuit, leaves, opens_gates=True)
-    is_trainable = any(isinstance(leaf, Tensor) and leaf.requires_grad for leaf in leaves)
-    return (outline, *map(content, leaves)), is_trainable
+    behind = {weight for leaf in leaves if isinstance(leaf, Tensor) for weight in trainable_leaves(leaf)}
+    return (outline, *map(content, leaves)), behind
 
 
-def _unsettled_sources(examples: list[_Example]) -> Iterator[Hashable]:
-    """The functions that, given only the arguments of an earlier call, do not repeat its gates."""
+def _unsettled(examples: list[_Example]) -> Iterator[tuple[Hashable, tuple[str, ...] | None]]:
+    """The functions that do not repeat a call's gates from its arguments, and how to read each next."""
     for signature in {example.call.signature for example in examples}:
         alike = [example for example in examples if example.call.signature == signature]
+        first, function = alike[0].call, alike[0].call.settled()
         for example in [*alike[:_MOST_REPLAYED], *alike[-_MOST_REPLAYED:]]:
             args, kwargs = put_together(example.call.outline, list(example.call.leaves))
             with torch.enable_grad():
-                gates, is_trainable = _gates(_recorded(alike[0].call.function, args, kwargs)[0])
-            if is_trainable or gates != example.gates:
-                yield example.source
+                gates, behind = _gates(_recorded(function, args, kwargs)[0])
+            if behind or gates != example.gates:
+                around = _owners(first.function).named_parameters()
+                paths = tuple(path for path, weight in around if weight in behind)
+                yield example.source, paths if paths and not first.paths else None
                 break
+
+
+def trainable_leaves(tensor: Tensor) -> Iterator[Tensor]:
+    """The weights that a gradient of this tensor would reach."""
+    if tensor.is_leaf and tensor.requires_grad:
+        yield tensor
+    seen, waiting = set(), [tensor.grad_fn]
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+            if hasattr(node, "variable"):
+                yield node.variable
 
 
 def _form(first: _Heard, second: _Heard) -> Form:

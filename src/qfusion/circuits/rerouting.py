@@ -3,7 +3,7 @@
 import copy
 import functools
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -22,6 +22,7 @@ from qfusion.circuits.call_forms import (
     put_together,
     read_call,
     source_of,
+    trainable_leaves,
 )
 from qfusion.circuits.layer import CircuitLayer
 from qfusion.circuits.listening import Listener, current_listener, function_name, listening
@@ -178,7 +179,7 @@ class _Router(Listener):
         return site.answer(inputs, layer.qnode_weights, marks, self)
 
     def on_qnode(self, qnode: qml.QNode, /, *args: Any, **kwargs: Any) -> Any:
-        call = read_call(qnode, args, kwargs, self.found.by_gates)
+        call = read_call(qnode, args, kwargs, self.found.readings)
         form = self.found.forms.get(call.signature) or self._refuse_unseen(qnode)
         data, weights, fixed = {}, {}, []
         for place, leaf in enumerate(call.leaves):
@@ -232,19 +233,6 @@ def _belongs(weight: Tensor, owned: set[Tensor]) -> bool:
     return not weight.requires_grad or any(leaf in owned for leaf in trainable_leaves(weight))
 
 
-def trainable_leaves(tensor: Tensor) -> Iterator[Tensor]:
-    """The weights that a gradient of this tensor would reach."""
-    if tensor.is_leaf and tensor.requires_grad:
-        yield tensor
-    seen, waiting = set(), [tensor.grad_fn]
-    while waiting:
-        if (node := waiting.pop()) is not None and node not in seen:
-            seen.add(node)
-            waiting += [earlier for earlier, _ in node.next_functions]
-            if hasattr(node, "variable"):
-                yield node.variable
-
-
 def _layer(qnode: qml.QNode, weights: dict[str, Tensor]) -> CircuitLayer:
     return CircuitLayer(qnode, {name: weight.shape for name, weight in weights.items()}, weights)
 
@@ -276,7 +264,7 @@ def _adapted(qnode: qml.QNode, call: Call, form: Form, shapes: tuple[tuple[int, 
         for place, leaf in enumerate(call.leaves)
     ]
     adapted = copy.copy(qnode)
-    adapted.func = functools.partial(_run_function, call.function, call.outline, fixed, pieces, is_batch)
+    adapted.func = functools.partial(_run_function, call.settled(), call.outline, fixed, pieces, is_batch)
     adapted.interface = "torch"
     return adapted
 
