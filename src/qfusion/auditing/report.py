@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from tabulate import tabulate
 
 from qfusion.auditing.arms import ARMS, BASELINES, DECIDING, HYBRID, NO_CIRCUIT, PLANTED, STRESSES
 from qfusion.auditing.design import VALIDATION_PARTS, Design, leaks_unchecked
@@ -330,19 +331,8 @@ def _amount(value: float, like: Comparison, *, up: bool = False) -> str:
 OURS = "The model is qfusion's reference hybrid, not yours. Another hybrid could do better or worse."
 
 _COLOUR_KEY = {"twin": "decides the verdict", "control": "explains it", "baseline": "a plain baseline"}
-_LATEX = str.maketrans(
-    {
-        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-        **{mark: f"{{{mark}}}" for mark in "[]*"},  # after \\, these would be read as its options
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "−": "$-$",
-    }
-)
+# tabulate escapes the other special marks. A row that starts with [ or * would be read as an option of \\.
+_LATEX = str.maketrans({"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", "−": "$-$"})
 _FIGURE_STYLE: Any = {
     "font.size": 11,
     "legend.frameon": False,
@@ -411,30 +401,24 @@ def as_html(audit: "Audit", page: str) -> str:
 def as_latex(audit: "Audit") -> str:
     first = audit.comparisons[DECIDING[0]]
     gain = "Gain (points)" if first.in_percent else "Gain"
-    hybrid = [
-        title(HYBRID),
-        score(first.score_a, first),
-        auc(audit, HYBRID),
-        *[""] * 4,
+    heading = [
+        "Model",
+        first.metric[0].upper() + first.metric[1:],
+        "AUC",
+        gain,
+        "95% interval",
+        "p",
+        "Verdict",
     ]
-    heading, *body = (
-        " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
-        for cells in [
-            [
-                "Model",
-                first.metric[0].upper() + first.metric[1:],
-                "AUC",
-                gain,
-                "95% interval",
-                "p",
-                "Verdict",
-            ],
-            hybrid,
-            *(row[1:] for row in rows(audit)),
-        ]
+    hybrid = [title(HYBRID), score(first.score_a, first), auc(audit, HYBRID), "", "", "", ""]
+    table = tabulate(
+        [hybrid, *(row[1:] for row in rows(audit))],
+        heading,
+        tablefmt="latex_booktabs",
+        disable_numparse=True,
+        colalign=["left", "right", "right", "right", "right", "right", "left"],
     )
-    top = [r"% needs \usepackage{booktabs}", r"\begin{tabular}{lrrrrrl}", r"\toprule", heading, r"\midrule"]
-    return "\n".join([*top, *body, r"\bottomrule", r"\end{tabular}", ""])
+    return f"% needs \\usepackage{{booktabs}}\n{table.translate(_LATEX)}\n"
 
 
 def _as_image(draw: Callable[[Figure, "Audit"], None], audit: "Audit") -> str:
