@@ -54,7 +54,6 @@ multicircuit_fusion:
     # same seeds. On 156 images it can show only a large handicap, and it decides no verdict.
     scaled_twin:
       about: A classical replacement with the circuits' own input scale and output range.
-      pending: true
       runs:
         - seeds: 0-9
           parameters: {model: scaled_twin, augment: true}
@@ -62,6 +61,7 @@ multicircuit_fusion:
     # stay in one fold and count as one unit; that threshold came from looking at pairs of images, and not at
     # scores. Once finished, these runs give the verdict on the circuit, from the best checkpoints, with the
     # metric, margin and deciding controls above. The official split still judges the published figures.
+    # If the hybrid reads better, scaled_twin is run in the same folds, and it must beat that too.
     cross_validation:
       about: The hybrid and its two deciding controls, tested on all 780 images.
       pending: true

@@ -9,6 +9,7 @@ from IPython.display import Markdown
 from sklearn.metrics import confusion_matrix
 
 from qfusion.data.leakage import NEAR_DUPLICATE
+from qfusion.report.arms import compare_arms
 from qfusion.report.claims import judge
 from qfusion.report.figures import show_confusion, show_images
 from qfusion.report.forest import show_forest
@@ -55,6 +56,15 @@ readings = {
     for condition, weights in (("best", "best checkpoint"), ("last", "last weights"))
 }
 by_reading = {name: reading.compare("hybrid", "twin") for name, reading in readings.items()}
+
+# Planned afterwards: a replacement with the circuits' input scale and output range.
+_rescaled = results.follow_up("scaled_twin").arm("scaled_twin")
+over_rescaled = {
+    NAMES[model]: compare_arms(
+        results.arm(model), _rescaled, metric="accuracy", margin=results.plan["margin"]
+    )
+    for model in PAIR
+}
 
 first_run = results.arm("hybrid").records[0]
 labels = results.arm("hybrid").held_out().labels
