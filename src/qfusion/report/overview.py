@@ -87,9 +87,9 @@ def heaviest_paper(hybrids: Sequence[Hybrid], pooled: PooledAnswer) -> Text:
         data_sets[each.authors].add(each.data_set)
     weights = {name: sum(pooled.replacement.weights[key] for key in own) for name, own in data_sets.items()}
     authors = max(weights, key=lambda name: weights[name])
-    text = f"The data sets of {authors} carry {percent(weights[authors], 0)} of the weight in the mean"
+    text = f"The data sets of {authors} carry {percent(weights[authors], 0)} of the weight in our mean"
     if others := pool_hybrids([each for each in tests if each.data_set not in data_sets[authors]]):
-        text += f", and without them it is {pooled_gain(others.replacement)}"
+        text += f", and without them the mean is {pooled_gain(others.replacement)}"
     return Text(f"{text}.")
 
 
@@ -109,8 +109,8 @@ def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
         f"ordinary layer or formula in the circuit's place. Across {len(mean.weights)} real data sets, the "
         f"circuit's mean gain over that replacement is **{estimate(100 * mean.gain, 2)} percentage points of "
         f"accuracy** (95% interval {_ends(mean.low, mean.high)}). {count}\n\n"
-        f"{heaviest_paper(hybrids, pooled)} On a new data set like ours, we would expect a true gain of "
-        f"{prediction_range(mean)}."
+        f"On a new data set like ours, we would expect a true gain of {prediction_range(mean)}. "
+        f"{heaviest_paper(hybrids, pooled)}"
     )
 
 
