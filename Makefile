@@ -19,7 +19,7 @@ test-site: .venv/installed
 # Writes code as ruff does, and the executable pages as JupyterLab saves them.
 format: .venv/installed
 	$(BIN)/ruff format .
-	grep -rl --include='*.md' '^kernelspec:$$' book | xargs $(BIN)/jupytext --quiet --to md:myst --set-kernel python3
+	awk 'FNR == 1 && $$0 == "---" { print FILENAME }' book/*.md book/*/*.md | xargs $(BIN)/jupytext --quiet --to md:myst --set-kernel python3
 
 lab: .venv/installed
 	$(BIN)/jupyter lab

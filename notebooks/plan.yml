@@ -44,7 +44,7 @@ multicircuit_fusion:
     # from the same weights as above (best or last), and the first runs are shown beside them. They decide no
     # verdict on the circuit.
     all_epochs:
-      about: The hybrid and its twin, trained for all 80 epochs.
+      about: The hybrid and its classical replacement, trained for all 80 epochs.
       pending: true
       runs:
         - seeds: 0-19

@@ -127,6 +127,14 @@ def test_copies_of_fixed_test_cases_are_not_trained_on(moons):
     assert sorted([*split.training, *split.validation]) == list(range(25, 80))
 
 
+def test_the_report_owns_up_to_copies_within_a_fixed_test_set(parallel, moons, quick_audit):
+    X, y = moons
+    for tested, has_copies in ((np.arange(50, 80), False), (np.r_[50:80, 50:60], True)):
+        result = quick_audit(parallel, X[:50], y[:50], test=(X[tested], y[tested]))
+        assert bool(result.leaks) == has_copies
+        assert ("It found none" in result.to_html()) != has_copies
+
+
 def test_bad_input_names_its_cause(parallel, moons, quick_audit):
     X, y = moons
     for arguments, options, cause in [
