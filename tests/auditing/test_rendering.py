@@ -24,7 +24,7 @@ def test_users_text_stays_text(result, tmp_path):
     figure = ElementTree.fromstring(base64.b64decode(page.img["src"].partition(",")[2]))
     assert RIVAL in figure.itertext()
     assert RIVAL in str(result) and "&lt;i&gt;" in result._repr_html_()
-    escaped = r"{[}red{]}\textless{}i\textgreater{}\$\textbackslash{}x\$ 50\%\_\& "
+    escaped = r"{[}red{]}\ensuremath{<}i\ensuremath{>}\$\textbackslash{}x\$ 50\%\_\& "
     assert escaped in (tmp_path / "table.tex").read_text(encoding="utf-8")
     assert set(pd.read_csv(tmp_path / "predictions.csv").label) == {"'=1+1", r"<script>\x1b[2J"}
 
