@@ -131,8 +131,17 @@ def test_a_follow_up_is_swept_with_the_first_plan_and_read_apart(qfusion, follow
     for parameters in planned_runs("toy", follow_up="slow"):
         record(parameters, 1)
     assert qfusion("run --follow-up slow") == (0, "Records in book/results: 4 already done, 0 to run.\n")
+    follow_up.write_text(follow_up.read_text().replace("pending: true", ""))
     assert qfusion("run -p rate 0.1") == (0, "Records in book/results: 2 already done, 0 to run.\n")
     assert "It has: slow" in qfusion("run --follow-up slwo")[1]
+
+
+def test_a_pending_follow_up_is_swept_only_by_name(qfusion, follow_up):
+    for parameters in planned_runs("toy"):
+        record(parameters, 1)
+    code, output = qfusion("run")
+    assert code == 0
+    assert "left out: 2." in output and "7 already done, 0 to run" in output
 
 
 def test_a_trial_does_not_multiply_by_the_follow_ups(qfusion, follow_up):

@@ -26,7 +26,8 @@ def run(
     seeds: Seeds = None,
     settings: Settings = None,
     follow_up: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Keep the runs of this follow-up in the plan.")
+        str | None,
+        typer.Option(metavar="NAME", help="Sweep this follow-up of the plan, even if it is pending."),
     ] = None,
     jobs: _Jobs = None,
     scheduler: Annotated[
@@ -51,7 +52,10 @@ def run(
         seeds=None if seeds is None else parse_seeds(seeds),
         settings=names_and_values(settings),
         out=out,
+        with_pending=follow_up is not None,  # The book shows nothing of them, and they can take hours.
     )
+    if work.left_out:
+        typer.echo(f"Runs of pending follow-ups, left out: {work.left_out}. `--follow-up NAME` sweeps those.")
     for message in work.damage:
         typer.echo(f"{message} It counts as missing.")
     totals = Counter(job.folder for job in (*work.done, *work.missing))

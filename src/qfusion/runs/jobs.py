@@ -52,6 +52,7 @@ class Workload:
     done: list[Job] = field(default_factory=list)
     missing: list[Job] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
+    left_out: int = 0  # runs of pending follow-ups
     time_left: TimeLeft = field(default_factory=TimeLeft)
 
 
@@ -115,18 +116,22 @@ def find_work(
     seeds: Sequence[int] | None = None,
     settings: Sequence[tuple[str, str]] = (),
     out: Path | None = None,
+    with_pending: bool = True,
 ) -> Workload:
-    """Sort a request's runs into done and missing."""
+    """Sort a request's runs into done and missing. Pending follow-ups count only `with_pending`."""
     work = Workload()
     selections = select_work(study, notebook, follow_up=follow_up, seeds=seeds, settings=settings)
-    for source, planned, chosen, _ in selections:
+    for source, planned, chosen, pending in selections:
         name = source.name
         position = {identity(run): number for number, run in enumerate(planned)}
         book, trials = (out.resolve(),) * 2 if out else (study / RECORDS, trial_folder(study))
+        unwanted = set() if with_pending else set(map(identity, pending))
         jobs = [
             Job(source, run, book if identity(run) in position else trials, position.get(identity(run)) == 0)
             for run in chosen
+            if identity(run) not in unwanted
         ]
+        work.left_out += len(chosen) - len(jobs)
         for folder in dict.fromkeys(job.folder for job in jobs):
             records, damage = scan_records(folder / name, source.defaults, with_arrays=True)
             work.damage += damage
