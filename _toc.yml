@@ -23,6 +23,7 @@ parts:
       - file: book/papers/adaptive-fusion
         sections:
           - file: book/runs/adaptive_fusion
+          - file: book/runs/adaptive_fusion_as_coded
       - file: book/papers/graph-selection
         sections:
           - file: book/runs/graph_selection
