@@ -15,7 +15,7 @@ from qfusion.report.figures import show_confusion, show_images
 from qfusion.report.forest import show_forest
 from qfusion.report.results import PaperResults
 from qfusion.report.style import COLOURS, use_style
-from qfusion.report.tables import comparison_table, number, percent, points, table
+from qfusion.report.tables import comparison_table, gain, number, percent, points, table
 from qfusion.runs import parse_seeds
 from qfusion.stats import paired_tests, wilcoxon_p
 from qfusion.stats.printed import check_confusion, check_f1, check_mean
@@ -334,3 +334,11 @@ def novel_images_table():
         scores = pd.DataFrame([classification_scores(labels[novel], row[novel]) for row in by_seed])
         rows[name] = clinical_scores(scores.mean())
     return table(rows, corner="Without copies")
+
+
+def rescaled_table():
+    rows = {
+        name: {"Accuracy": percent(result.score_a), "Gain over the rescaled replacement": gain(result)}
+        for name, result in over_rescaled.items()
+    }
+    return table(rows, corner="The paper's")
