@@ -21,7 +21,7 @@
 # %% tags=["parameters"]
 seed: int = 0
 dataset: str = "breastmnist"  # bus_uclm, or the name of a folder of your own in the data folder
-model: str = "all"  # all, headline, one arm, or several joined as in shallow+shallow_fixed_tshf
+model: str = "all"  # all, headline, one arm, several joined by +, or planted or teacher
 folds: int = 1  # 1 is the data set's own split, and more cross-validate by patient
 restarts: int = 0  # further fusions of the headline from the same trained branches
 classical_epochs: int = 100
@@ -95,8 +95,8 @@ show_circuit(patch_circuit, np.zeros(4), np.zeros(WEIGHT_SHAPE))
 from qfusion.papers.adaptive_fusion.arms import CIRCUITS, select_arms
 
 arms = select_arms(model, dataset)
-if restarts < 0 or (restarts and arms.reported.name not in arms.fused):
-    raise ValueError(f"restarts must be 0, or more if the arms include {arms.reported.name}.")
+if restarts < 0 or (restarts and arms.reported[0].name not in arms.fused):
+    raise ValueError(f"restarts must be 0, or more if the arms include {arms.reported[0].name}.")
 pd.DataFrame(arms.fused.values(), index=list(arms.fused))
 
 # %% [markdown]
@@ -198,7 +198,7 @@ def train_and_test(name, net, protocol, fold, condition="clean", fusion_seed=see
 # %%
 from tqdm import tqdm
 
-trained = [{} for _ in splits]
+trained = [] if model == "teacher" else [{} for _ in splits]  # A teacher has labels of its own.
 for fold, branches in enumerate(trained):
     for name, net, protocol in tqdm(first_stage(), total=len(arms.branches)):
         branches[name] = train_and_test(name, net, protocol, fold)
@@ -212,7 +212,7 @@ for fold, branches in enumerate(trained):
 
 # %%
 if restarts:
-    name, (classical, second, fusion) = arms.reported.name, arms.reported
+    name, (classical, second, fusion) = arms.reported[0].name, arms.reported[0]
     for fold, branches in enumerate(trained):
         for restart in range(restarts + 1):
             fusion_seed = int(stream(seed, f"restart {restart}").integers(2**31)) if restart else seed
@@ -235,12 +235,52 @@ for fold, (training, validation, test) in enumerate(splits):
         record(name, fold, probabilities)
 
 # %% [markdown]
+# ## Could a circuit have helped?
+#
+# Two checks take the place of the real fusions. With `model=planted`, the reported model's circuit gives way
+# to a branch that tells the true label of a share of the images. A network that can hear its circuit must
+# gain from that.
+
+# %%
+from qfusion.models.planting import planted_setups
+from qfusion.models.setups import Setup
+
+for fold, branches in enumerate(trained if model == "planted" else []):
+    for pairing in arms.reported:
+        net = Fused(branches[pairing.classical], branches[pairing.second], pairing.fusion, seed=seed)
+        hybrid = Setup(pairing.name, net, splits[fold], stages.fusion(pairing.fusion))
+        for setup in tqdm(planted_setups(hybrid, seed=seed), unit="share"):
+            record(setup.name, fold, setup.tested(seed=seed, device=device))
+
+# %% [markdown]
+# With `model=teacher`, the labels say whether one readout of the untrained circuit, averaged over the
+# patches, is above its median. Both stages then run on those labels, in the first split. The second branch is
+# that circuit, one with new angles, or the convolution.
+
+# %%
+from qfusion.models.teacher import teacher_setups
+
+for pairing in arms.reported if model == "teacher" else []:
+    names = (pairing.classical, pairing.second, pairing.deciding_controls[0].second)
+    classical, circuit, convolution = (Alone(name, classes=2, seed=seed) for name in names)
+    teacher = Setup(pairing.name, circuit, splits[0], stages.alone(pairing.second))
+    seconds = teacher_setups(teacher, convolution, seed=seed)
+    split, options = seconds[0].split, {"seed": seed, "device": device}
+    classical = Setup(pairing.classical, classical, split, stages.alone(pairing.classical)).trained(**options)
+    for second in seconds:
+        net = Fused(classical, second.trained(**options), pairing.fusion, seed=seed)
+        calls = Setup(second.name, net, split, stages.fusion(pairing.fusion)).tested(**options).argmax(axis=1)
+        run.add_evaluation(second.name, scores={"accuracy": np.mean(calls == split.test.y)})
+
+# %% [markdown]
+# ## Scores
+#
 # These are one seed's scores, averaged over any folds. On so few test images, a gap of several points between
 # two arms can be luck.
 
 # %%
-scores = pd.DataFrame(results).query("condition == 'clean'").groupby("arm", sort=False)
-scores[["accuracy", "f1_1", "auc"]].mean().round(3)
+scores = pd.DataFrame(results, columns=["arm", "condition", "accuracy", "f1_1", "auc"])
+scores.query("condition == 'clean'").groupby("arm", sort=False).mean(numeric_only=True).round(3)
 
 # %% [markdown]
 # ## The record

@@ -130,9 +130,9 @@ from qfusion.stats.scores import classification_scores
 results = []
 
 
-def record(name, net, images, stage, rule="accuracy", fold=0, **details):
+def record(name, net, images, stage, rule="accuracy", fold=0, inputs=None, **details):
     test = splits[images][fold].test
-    probabilities = predict(net, test.x, dtype=torch.float64)
+    probabilities = predict(net, test.x if inputs is None else inputs, dtype=torch.float64)
     scores = classification_scores(test.y, probabilities)
     if isinstance(net, Fused):
         details["gamma"] = net.gamma
@@ -210,6 +210,22 @@ for fold, resnet in enumerate(resnets):
             train_and_test(pairing.name, net, protocol, "breastmnist", stage="frozen_0", fold=fold)
         net = Fused(resnet, second, pairing.fusion, seed=seed)
         train_and_test(pairing.name, net, protocol, "breastmnist", stage="end_to_end", fold=fold)
+
+# %% [markdown]
+# Could a circuit have helped? In a cross-validation, we also fuse each ResNet with a branch that tells the
+# true label of a share of the images. A network that can hear its circuit must gain from that.
+
+# %%
+from qfusion.models.planting import planted_setups
+from qfusion.models.setups import Setup
+
+for fold, resnet in enumerate(resnets if folds > 1 else []):
+    split = splits["breastmnist"][fold]
+    net = fuse({"resnet": resnet, "fixed": Alone("fixed", classes=2, seed=seed)}, reported, seed)
+    hybrid = Setup(reported.name, net, split, as_coded(protocol, "breastmnist", split.training))
+    for setup in planted_setups(hybrid, seed=seed):
+        net = setup.trained(seed=seed, device=device)
+        record(setup.name, net, "breastmnist", "frozen_0", fold=fold, inputs=setup.split.test.x)
 
 # %% [markdown]
 # ## BUS-UCLM

@@ -23,7 +23,7 @@ seed: int = 0
 dataset: str = "fetal_planes"  # or fetal_planes_1561
 split: str = "image"  # the paper's; or patient, or official
 backbone: str = "mobilenet_v2"  # the paper's is mobilenet_v1; or resnet50, densenet121, inception_v3
-model: str = "all"  # all, one method, or several joined as in dg_qfs+random
+model: str = "all"  # all, one method, several joined as in dg_qfs+random, or planted
 k: int = 500
 epochs: int = 15
 blur_below: float = 0.0  # The paper drops images whose sharpness is below 100.
@@ -141,7 +141,7 @@ projections = {
         StandardScaler(), selection.Autoencoder(size, random_state=state)
     ),
 }
-chosen = choose_arms(model, ["none", *selectors, *projections])
+chosen = [] if model == "planted" else choose_arms(model, ["none", *selectors, *projections])
 
 # %% [markdown]
 # ## The extractor and the classifier
@@ -239,7 +239,7 @@ def timed(function, *arguments):
     return function(*arguments), process_time() - start
 
 
-def classify(name, condition, transform, classifier=mlp, **details):
+def classify(name, condition, transform, classifier=mlp, x=x, x_test=x_test, **details):
     features, net = transform(x), clone(classifier)
     whole = make_pipeline(StandardScaler(with_std=name != "pca_unscaled"), net)
     _, details["training_seconds"] = timed(whole.fit, features, y)
@@ -270,6 +270,8 @@ from tqdm import tqdm
 
 from qfusion.selection.pair_scores import score_table
 
+sizes = sorted({25, 50, 100, 200, 300, 400, 500, k})
+
 
 def keep_choice(name, fitted):
     run.add_array(f"ranking/{name}", fitted.ranking_.astype(np.uint16))
@@ -284,7 +286,7 @@ for name in tqdm([name for name in chosen if name != "none"], unit="method"):
     if name in selectors:
         score_table.cache_clear()  # so that each time includes the circuit's
         method, seconds = timed(selectors[name].fit, x, y)
-    for size in sorted({25, 50, 100, 200, 300, 400, 500, k}):
+    for size in sizes:
         if name in selectors:
             method.set_params(k=size)
         else:
@@ -370,10 +372,38 @@ if sensitivity:
     classify("no_early_stop/none", "clean", np.asarray, other_classifiers["no_early_stop"])
 
 # %% [markdown]
+# ## Could a circuit have helped?
+#
+# With `model=planted`, we add 16 features that tell the true label of a share of the images. Each has the
+# mean and the spread of a real feature. A selector can gain from them only if it keeps them, so we count how
+# many DG-QFS keeps, and how many its two controls would.
+
+# %%
+from qfusion.models.planting import SHARES, code_book, planted_name, told_labels
+
+if model == "planted":
+    draw = stream(seed, "planted codes")
+    real = x[:, draw.choice(np.flatnonzero(np.ptp(x, axis=0) > 0), 16, replace=False)]
+    codes = (real.mean(axis=0) + code_book(real.std(axis=0), len(data.classes), draw)).clip(0, 1)
+    for share in tqdm(SHARES, unit="share"):
+        told = [codes[told_labels(cases, share, seed=seed)] for cases in parts]
+        wider = {"x": np.hstack([x, np.vstack(told[:2])]), "x_test": np.hstack([x_test, told[2]])}
+        fitted = {name: clone(selectors[name]).fit(wider["x"]) for name in ("dg_qfs", "distance", "random")}
+        for size in sizes:
+            kept = {
+                f"kept_by_{name}": np.mean(each.ranking_[FEATURES:] <= size) for name, each in fitted.items()
+            }
+            transform = fitted["dg_qfs"].set_params(k=size).transform
+            classify(planted_name("dg_qfs", share), f"k={size}", transform, **wider, **kept)
+
+# %% [markdown]
+# ## Scores
+#
 # These are one split's accuracies. Whether a gap between two methods is real takes the records of many.
 
 # %%
-by_size = pd.Series(accuracies).unstack().loc[["extractor", *chosen]]
+shown = [planted_name("dg_qfs", share) for share in SHARES] if model == "planted" else chosen
+by_size = pd.Series(accuracies).unstack().loc[["extractor", *shown]]
 by_size.filter(["clean", "k=25", "k=100", f"k={k}"]).round(3).astype("string").fillna("")
 
 # %% [markdown]

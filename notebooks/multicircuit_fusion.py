@@ -18,7 +18,7 @@
 # %% tags=["parameters"]
 seed: int = 0
 dataset: str = "breastmnist"  # any single-label 2D MedMNIST set
-model: str = "hybrid"  # or twin, scaled_twin, no_circuit, no_entanglers, frozen, amplitude_only, angle_only
+model: str = "hybrid"  # or twin, no_circuit, or another control. A wrong name lists them all.
 augment: bool = False  # the augmentation of the author's script, which the paper does not mention
 folds: int = 1  # 1 is the official split, and more cross-validate on all the images
 epochs: int = 80
@@ -36,11 +36,14 @@ from IPython.display import display
 
 from qfusion.data.medmnist import NAMES, load_medmnist
 from qfusion.models.hardware import use_hardware
-from qfusion.papers.multicircuit_fusion.model import ARMS, MultiCircuitNet
+from qfusion.models.planting import SHARES, planted_name, planted_setups
+from qfusion.models.teacher import teacher_names, teacher_setups
+from qfusion.papers.multicircuit_fusion.model import ARMS, TRAINED_SPREADS, MultiCircuitNet
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
-run = Run("multicircuit_fusion", choices={"dataset": NAMES, "model": tuple(ARMS)})
+positive_controls = [*(planted_name("hybrid", share) for share in SHARES), *teacher_names("hybrid")]
+run = Run("multicircuit_fusion", choices={"dataset": NAMES, "model": (*ARMS, *positive_controls)})
 use_hardware(device=device, threads=threads)
 use_style()
 
@@ -100,17 +103,17 @@ show_circuit(angle_circuit, np.ones(4), np.zeros(WEIGHT_SHAPE))
 # %%
 from qfusion.models.layers import count_weights
 
-net = MultiCircuitNet(model, seed=seed, channels=training.x.shape[1], classes=len(data.classes))
+shape = {"seed": seed, "channels": training.x.shape[1], "classes": len(data.classes)}
+net = MultiCircuitNet("hybrid" if model in positive_controls else model, **shape)
 pd.DataFrame({name: count_weights(part) for name, part in net.named_children()}, index=["weights"])
 
 # %% [markdown]
 # ## Training
 #
 # The protocol is the paper's, filled in from the author's script; the chapter lists where we depart from
-# that. The *fingerprint* keeps the figures of the first few steps, so that anyone can check in seconds that
-# today's code still trains the same model.
+# that.
 
-# %% tags=["fingerprint"]
+# %%
 from qfusion.models.augmentation import Augmentation
 from qfusion.models.training import Protocol, fingerprint, predict, train
 
@@ -130,6 +133,32 @@ protocol = Protocol(
     clip_norm=1.0,
     augment=script_augmentation if augment else None,
 )
+
+# %% [markdown]
+# Could a circuit have helped? Two kinds of model check that. In `planted_30_hybrid`, the circuits give way to
+# branches that tell the true label of 30% of the images. A network that can hear its circuits must gain from
+# that. A model whose name starts with `teacher` learns labels that one readout of the untrained hybrid gives.
+
+# %%
+from qfusion.models.setups import Setup
+
+if model in positive_controls:
+    hybrids = [Setup("hybrid", net, split, protocol) for split in splits]
+    if model.startswith("planted"):
+        offered = [planted_setups(each, seed=seed, spreads=TRAINED_SPREADS) for each in hybrids]
+    else:
+        offered = [teacher_setups(each, MultiCircuitNet("twin", **shape), seed=seed) for each in hybrids]
+    setups = [setup for in_fold in offered for setup in in_fold if setup.name == model]
+    networks, splits = [setup.network for setup in setups], [setup.split for setup in setups]
+    net, (training, validation, test), protocol = networks[0], splits[0], setups[0].protocol
+else:
+    networks = [net] * folds
+
+# %% [markdown]
+# The *fingerprint* keeps the numbers of the first few steps, so that anyone can check in seconds that today's
+# code still trains the same model.
+
+# %% tags=["fingerprint"]
 run.add_fingerprint(model, fingerprint(net, training.examples, protocol, seed=seed, device=device))
 
 # %% [markdown]
@@ -212,7 +241,7 @@ show_confusion({model: confusion_matrix(test.y, best.argmax(axis=1))}, data.clas
 # %%
 checkpoints = [fit.best]
 for fold, split in enumerate(splits[1:], start=1):
-    further = train(net, split.training.examples, split.validation.examples, protocol, **options)
+    further = train(networks[fold], split.training.examples, split.validation.examples, protocol, **options)
     checkpoints.append(further.best)
     display(test_both(further, fold))
 

@@ -22,7 +22,7 @@
 seed: int = 0
 dataset: str = "wdbc"  # wine, wdbc, digits, digits_900, steel, covertype, covertype_sample or fashion_3000
 experiment: str = "matched"  # or stages
-model: str = "all"  # all, one arm, or several joined as in mlp+concat_cq
+model: str = "all"  # all, one arm, several joined as in mlp+concat_cq, or planted or teacher
 folds: int = 3
 validation_share: float = 0.2
 epochs: int = 240
@@ -38,13 +38,14 @@ import pandas as pd
 
 from qfusion.data.tabular import NAMES, load_table
 from qfusion.models.hardware import use_hardware
-from qfusion.papers.multiview_fusion.table_arms import ARMS, make_network
+from qfusion.papers.multiview_fusion.table_arms import ARMS, REPLACEMENTS, make_network
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
 run = Run("multiview_benchmarks", choices={"dataset": NAMES, "experiment": tuple(ARMS)})
-chosen = choose_arms(model, [*ARMS[experiment], "logistic", "svm", "boosting"])
-arms = {name: arm for name, arm in ARMS[experiment].items() if name in chosen}
+is_positive_control = model in ("planted", "teacher")  # Those two have their own section, at the end.
+chosen = [] if is_positive_control else choose_arms(model, [*ARMS[experiment], "logistic", "svm", "boosting"])
+arms = [name for name in ARMS[experiment] if name in chosen]
 use_hardware(device=device, threads=threads)
 use_style()
 
@@ -86,7 +87,11 @@ show_circuit(view_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:1])
 # would carry something of the test rows into training.
 
 # %% tags=["fingerprint"]
+from dataclasses import replace
+
+from qfusion.data.splits import Fold
 from qfusion.models.layers import count_weights
+from qfusion.models.setups import Setup
 from qfusion.models.training import Protocol, fingerprint, predict, train
 from qfusion.papers.multiview_fusion.table_views import Views
 
@@ -96,18 +101,20 @@ protocol = Protocol(
 
 
 def prepare(name, views, split):
-    """An untrained network, and the fold's training, validation and test examples as it sees them."""
-    form = {"compressed": arms[name].compressed, "encoding": arms[name].encoding}
-    examples = [(views(cases.x, **form), cases.y) for cases in split]
-    shape = {"features": examples[0][0].shape[1] - QUBITS, "classes": len(table.classes)}
-    return make_network(experiment, name, seed=seed, **shape), *examples
+    """An untrained network, with the fold's training, validation and test rows as it sees them."""
+    arm = ARMS[experiment][name]
+    form = {"compressed": arm.compressed, "encoding": arm.encoding}
+    seen = Fold(*(replace(cases, x=views(cases.x, **form)) for cases in split))
+    shape = {"features": seen.test.x.shape[1] - QUBITS, "classes": len(table.classes)}
+    return Setup(name, make_network(experiment, name, seed=seed, **shape), seen, protocol)
 
 
 views, rows = Views(splits[0].training.x), {}
 run.add_fingerprint("views", {"spread": views.spread})
-for name, arm in arms.items():
-    net, training, _, _ = prepare(name, views, splits[0])
-    run.add_fingerprint(name, fingerprint(net, training, protocol, seed=seed, device=device))
+for name in REPLACEMENTS[experiment] if is_positive_control else arms:
+    _, net, (training, _, _), _ = prepare(name, views, splits[0])
+    run.add_fingerprint(name, fingerprint(net, training.examples, protocol, seed=seed, device=device))
+    arm = ARMS[experiment][name]
     rows[name] = {"route": arm.route, "compressed": arm.compressed, "weights": count_weights(net)}
 pd.DataFrame(rows).T
 
@@ -120,11 +127,12 @@ pd.DataFrame(rows).T
 # %%
 from qfusion.stats.scores import classification_scores
 
-pooled = {name: np.empty((len(table.cases), len(table.classes))) for name in chosen}
+pooled = {}
 
 
 def record(name, fold, probabilities, **details):
     test, probabilities = splits[fold].test, probabilities.astype(np.float16)  # to keep the record small
+    pooled.setdefault(name, np.empty((len(table.cases), len(table.classes))))
     pooled[name][np.searchsorted(table.cases.ids, test.ids)] = probabilities
     scores = classification_scores(test.y, probabilities)
     held_out = {"cases": test.ids, "labels": test.y, "probabilities": probabilities}
@@ -145,7 +153,8 @@ from qfusion.circuits import CircuitLayer, hold_circuits
 fold_views = [Views(split.training.x) for split in splits]
 for fold, split in enumerate(tqdm(splits, unit="fold")):
     for name in arms:
-        net, training, validation, (inputs, _) = prepare(name, fold_views[fold], split)
+        _, net, seen, _ = prepare(name, fold_views[fold], split)
+        training, validation, inputs = seen.training.examples, seen.validation.examples, seen.test.x
         fit = train(net, training, validation, protocol, seed=seed, device=device, progress=False)
         probabilities = predict(fit.best, inputs)
         details = {"epoch": fit.best_epoch, "epochs_run": len(fit.history), "weights": count_weights(net)}
@@ -171,12 +180,44 @@ for fold, split in enumerate(splits):
         record(name, fold, probabilities)
 
 # %% [markdown]
+# ## Could a circuit have helped?
+#
+# Two checks take the place of the real arms. With `model=planted`, each hybrid's circuit gives way to a
+# branch that tells the true label of a share of the rows. A network that can hear its circuit must gain from
+# that.
+
+# %%
+from qfusion.models.planting import planted_setups
+
+if model == "planted":
+    for fold, split in enumerate(tqdm(splits, unit="fold")):
+        for name in REPLACEMENTS[experiment]:
+            for setup in planted_setups(prepare(name, fold_views[fold], split), seed=seed):
+                record(setup.name, fold, setup.tested(seed=seed, device=device))
+
+# %% [markdown]
+# With `model=teacher`, the labels say whether one readout of the untrained circuit is above its median. On
+# the first fold, the hybrid learns them from that circuit's angles and from new ones, beside its replacement.
+
+# %%
+from qfusion.models.teacher import teacher_setups
+
+if model == "teacher":
+    for pair in tqdm(REPLACEMENTS[experiment].items(), unit="hybrid"):
+        hybrid, replacement = (prepare(name, fold_views[0], splits[0]) for name in pair)
+        for setup in teacher_setups(hybrid, replacement.network, seed=seed):
+            calls = setup.tested(seed=seed, device=device).argmax(axis=1)
+            run.add_evaluation(setup.name, scores={"accuracy": np.mean(calls == setup.split.test.y)})
+
+# %% [markdown]
+# ## Scores
+#
 # These scores pool the folds' predictions. One seed cannot say whether a gap between two arms is real: the
 # book's chapter compares the records of many.
 
 # %%
-scores = pd.DataFrame({name: classification_scores(table.cases.y, pooled[name]) for name in chosen})
-scores.loc[["macro_f1", "accuracy", "brier"]].T.round(3)
+scores = pd.DataFrame({name: classification_scores(table.cases.y, pooled[name]) for name in pooled})
+scores.reindex(["macro_f1", "accuracy", "brier"]).T.round(3)
 
 # %% [markdown]
 # ## The record

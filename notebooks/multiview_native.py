@@ -21,7 +21,7 @@
 seed: int = 0
 dataset: str = "mfeat"  # mfeat (Multiple Features) or cub
 experiment: str = "attention"  # or evidence
-model: str = "all"  # all, one arm, or several joined as in att_c+att_cq
+model: str = "all"  # all, one arm, several joined as in att_c+att_cq, or planted or teacher
 noise: float = 1.0  # in training deviations of each feature
 patience: int = 50
 max_epochs: int = 12000  # lowers the paper's ceilings, for a quick trial
@@ -35,13 +35,15 @@ import pandas as pd
 from qfusion.models.hardware import use_hardware
 from qfusion.models.streams import stream
 from qfusion.papers.multiview_fusion.datasets import VIEWS, load_multiview
-from qfusion.papers.multiview_fusion.native_arms import ARMS
-from qfusion.papers.multiview_fusion.native_views import NativeViews, without_view
+from qfusion.papers.multiview_fusion.native_arms import ARMS, HYBRIDS
+from qfusion.papers.multiview_fusion.native_views import ADDED_WIDTH, NativeViews, without_view
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
 run = Run("multiview_native", choices={"dataset": tuple(VIEWS), "experiment": tuple(ARMS)})
-arms = {name: ARMS[experiment][name] for name in choose_arms(model, ARMS[experiment])}
+is_positive_control = model in ("planted", "teacher")  # Those two have their own section, at the end.
+chosen = [HYBRIDS[experiment]] if is_positive_control else choose_arms(model, ARMS[experiment])
+arms = {name: ARMS[experiment][name] for name in chosen}
 use_hardware(device=device, threads=threads)
 use_style()
 
@@ -166,20 +168,26 @@ from qfusion.stats.scores import classification_scores
 results = []
 
 
-def learn(name, split, views, final_views):
+def learn(name, training, validation, both):
     net, protocol = untrained(name)
-    training, validation = (examples(name, views, cases) for cases in (split.training, split.validation))
     fit = train(net, training, validation, protocol, seed=seed, device=device, progress=False)
     details = {"epoch": fit.best_epoch, "epochs_run": len(fit.history), "weights": sizes[name]}
     if experiment == "attention":
         return fit.best, details
     refit = replace(protocol, epochs=fit.best_epoch, patience=fit.best_epoch)
-    both = examples(name, final_views, development(split))
     return train(net, both, validation, refit, seed=seed, device=device, progress=False).last, details
 
 
 def development(split):
     return table.cases.take(np.concatenate([split.training.ids, split.validation.ids]))
+
+
+def fit_views(split):
+    """The views fitted for the first training, and for the model that is tested."""
+    views = NativeViews(observed.x[split.training.ids], widths, seed=seed)
+    if experiment == "attention":
+        return views, views
+    return views, NativeViews(observed.x[development(split).ids], widths, seed=seed)
 
 
 def record(name, condition, fold, probabilities, details):
@@ -193,13 +201,12 @@ def record(name, condition, fold, probabilities, details):
     results.append({"arm": name, "condition": condition, "brier": scores["brier"]})
 
 
-for fold, split in enumerate(splits):
-    views = final_views = NativeViews(observed.x[split.training.ids], widths, seed=seed)
-    if experiment == "evidence":
-        final_views = NativeViews(observed.x[development(split).ids], widths, seed=seed)
+for fold, split in enumerate([] if is_positive_control else splits):
+    views, final_views = fit_views(split)
     conditions = tests(final_views, split.test)
     for name, arm in tqdm(arms.items(), unit="arm"):
-        trained, details = learn(name, split, views, final_views)
+        first = [examples(name, views, cases) for cases in (split.training, split.validation)]
+        trained, details = learn(name, *first, examples(name, final_views, development(split)))
         for condition, versions in conditions.items():
             inputs = final_views(np.vstack(versions), arm.added_view)
             record(name, condition, fold, predict(trained, inputs), details)
@@ -208,11 +215,59 @@ for fold, split in enumerate(splits):
             record(name, "held_at_mean", fold, predict(trained, final_views(split.test.x, None)), details)
 
 # %% [markdown]
+# ## Could a circuit have helped?
+#
+# Two checks take the place of the real arms. With `model=planted`, the added view tells the true label of a
+# share of the objects, and is 0 for the others. A network that can hear its circuit must gain from that.
+
+# %%
+from qfusion.models.planting import SHARES, code_book, planted_name, told_labels
+
+codes = code_book(np.ones(ADDED_WIDTH), len(table.classes), stream(seed, "planted codes"))
+
+
+def planted(views, cases, share):
+    return views.beside(cases.x, codes[told_labels(cases, share, seed=seed)]), cases.y
+
+
+for fold, split in enumerate(splits if model == "planted" else []):
+    views, final_views = fit_views(split)
+    for share in tqdm(SHARES, unit="share"):
+        first = [
+            planted(views, observed.take(cases.ids), share) for cases in (split.training, split.validation)
+        ]
+        both = planted(final_views, observed.take(development(split).ids), share)
+        trained, details = learn(HYBRIDS[experiment], *first, both)
+        inputs, _ = planted(final_views, split.test, share)
+        record(planted_name(HYBRIDS[experiment], share), "clean", fold, predict(trained, inputs), details)
+
+# %% [markdown]
+# With `model=teacher`, the labels say whether one readout of the circuit is above its median. On the first
+# fold, the network learns them beside that circuit, beside one with new angles, and beside the replacement.
+
+# %%
+from qfusion.models.teacher import label_by_median, teacher_names
+
+if model == "teacher":
+    _, views = fit_views(splits[0])
+    split = label_by_median(splits[0], [views.added_view(cases.x, "q")[:, -1] for cases in splits[0]])
+    for name, added in zip(teacher_names(HYBRIDS[experiment]), ("q", "q_new", "r"), strict=True):
+        training, validation, (inputs, labels) = ((views(cases.x, added), cases.y) for cases in split)
+        both = tuple(np.concatenate(pair) for pair in zip(training, validation, strict=True))
+        trained, _ = learn(HYBRIDS[experiment], training, validation, both)
+        run.add_evaluation(
+            name, scores={"accuracy": np.mean(predict(trained, inputs).argmax(axis=1) == labels)}
+        )
+
+# %% [markdown]
+# ## Scores
+#
 # The table gives the Brier loss, summed over classes, so lower is better. One seed cannot say whether a gap
 # is real: the book's chapter compares the records of many.
 
 # %%
-pd.DataFrame(results).pivot_table("brier", index="arm", columns="condition", sort=False).round(3)
+losses = pd.DataFrame(results, columns=["arm", "condition", "brier"])
+losses.pivot_table("brier", index="arm", columns="condition", sort=False).round(3)
 
 # %% [markdown]
 # ## The record

@@ -1,5 +1,19 @@
 # The study's runs, and the choices fixed before them. In `parameters`, a list is an axis of a grid.
 # `summary` is for display: it lists the hybrids of `deciding` that the book's first page draws.
+#
+# Two follow-ups have the same rules in every notebook. They were planned after the real scores were seen.
+#
+# `planted`: can the network hear? A branch in the circuit's place tells the true label of 0, 10, 30 or 100% of the
+# cases. It has the mean and the spread that the circuit's readouts have when the network's training starts. The
+# seeds, folds, first weights and training are the hybrid's, and each planted model is judged as the hybrid is:
+# against its two recorded deciding controls, with the same metric and margin. The planted gain is the share
+# times the distance from a perfect score of the model with no circuit. `detects` is the smallest planted gain
+# that reads better, provided that every larger one does, and that the share 0 does not.
+#
+# `teacher`: can the circuit learn? The labels say whether the untrained circuit's last readout is above its
+# training median. The hybrid learns them from those very angles and from new ones, beside its replacement, in
+# one split. Each seed has its own teacher, so accuracies are compared as from independent tasks, with a margin of
+# 0.01. These runs explain a verdict, and decide none.
 
 multicircuit_fusion:
   metric: accuracy  # on the official test images, from the best checkpoint
@@ -68,6 +82,22 @@ multicircuit_fusion:
       runs:
         - seeds: 0-9
           parameters: {model: [hybrid, twin, no_circuit], augment: true, patience: 80, folds: 5}
+    # Training shrinks these circuits' spread, so the branches get the smaller, trained one: its mean over the
+    # first runs. One image in 156 is 0.6 points, so the share of 10% is left out.
+    planted:
+      about: The hybrid with planted branches in its circuits' place.
+      pending: true
+      runs:
+        - seeds: 0-9
+          parameters: {model: [planted_0_hybrid, planted_30_hybrid, planted_100_hybrid], augment: true}
+    teacher:
+      about: The hybrid and its classical replacement, on labels that its own circuit gives.
+      pending: true
+      runs:
+        - seeds: 0-4
+          parameters:
+            model: [teacher_own_angles_hybrid, teacher_new_angles_hybrid, teacher_replacement_hybrid]
+            augment: true
 
 multiview_synthetic:
   # Each seed draws new data and new circuits, and is one repetition of all three tables.
@@ -179,6 +209,26 @@ multiview_benchmarks:
              dataset: [wine, wdbc, steel], batch_size: [16, 128]}
         - seeds: 0-2
           parameters: {<<: *table_7, dataset: [covertype_sample, fashion_3000], batch_size: [32, 256]}
+    # In a pilot on seed 100 (Steel Plates and WDBC), training left the readouts' spread of 0.04 to 0.07 as it was
+    # in attention, and raised it by up to half in concatenation.
+    planted:
+      about: Each hybrid with a planted branch in its circuit's place.
+      pending: true
+      runs:
+        - seeds: 0-4
+          parameters: {model: planted, experiment: stages, folds: 5, epochs: 30, dataset: [wine, wdbc, steel]}
+        - seeds: 0-4
+          parameters: {model: planted, experiment: stages, folds: 5, epochs: 30, batch_size: 64, dataset: [covertype_sample, fashion_3000]}
+        - seeds: 0-9
+          parameters: {model: planted, dataset: [wine, wdbc, digits_900]}
+    teacher:
+      about: Each hybrid and its classical replacement, on labels that its own circuit gives.
+      pending: true
+      runs:
+        - seeds: 0-4
+          parameters: {model: teacher, experiment: stages, folds: 5, epochs: 30, dataset: steel}
+        - seeds: 0-4
+          parameters: {model: teacher, dataset: digits_900}
 
 multiview_native:
   metric: brier
@@ -221,6 +271,21 @@ multiview_native:
       parameters:
         experiment: [attention, evidence]
         dataset: [mfeat, cub]
+  follow_ups:
+    # The added view is standardised, so the planted one has a spread of 1.
+    planted:
+      about: Each hybrid with a planted view in place of its quantum view.
+      pending: true
+      runs:
+        - seeds: 0-4
+          parameters: {model: planted, experiment: [attention, evidence], dataset: [mfeat, cub]}
+    # This circuit is fixed, so only the network around it can learn.
+    teacher:
+      about: Each hybrid and its classical replacement, on labels that its own circuit gives.
+      pending: true
+      runs:
+        - seeds: 0-4
+          parameters: {model: teacher, experiment: [attention, evidence], dataset: mfeat}
 
 adaptive_fusion:
   metric: accuracy
@@ -270,6 +335,23 @@ adaptive_fusion:
       parameters: {dataset: bus_uclm, folds: 5, model: headline+resnet_trainable_dhf+resnet_trainable_tshf}
     - seeds: 5-9
       parameters: {dataset: bus_uclm, folds: 5, model: headline}
+  follow_ups:
+    planted:
+      about: The reported models with a planted branch in the circuit's place.
+      pending: true
+      runs:
+        - seeds: 0-9
+          parameters: {model: planted, dataset: breastmnist}
+        - seeds: 0-9
+          parameters: {model: planted, dataset: bus_uclm, folds: 5}
+    teacher:
+      about: The reported models and their classical replacements, on labels that their own circuit gives.
+      pending: true
+      runs:
+        - seeds: 0-4
+          parameters: {model: teacher, dataset: breastmnist}
+        - seeds: 0-4
+          parameters: {model: teacher, dataset: bus_uclm, folds: 5}
 
 adaptive_fusion_as_coded:
   metric: accuracy
@@ -309,7 +391,8 @@ adaptive_fusion_as_coded:
       runs:
         - seeds: 0-9
     # All 780 BreastMNIST images, in the folds of multi-circuit fusion. Once finished, these runs give the verdict
-    # on the circuit, with ResNet frozen as in the scripts. The end-to-end fusions are shown beside it.
+    # on the circuit, with ResNet frozen as in the scripts. The end-to-end fusions are shown beside it, and
+    # the planted models start from the same ResNets.
     cross_validation:
       about: The reported model and its two deciding controls, tested on all 780 BreastMNIST images.
       pending: true
@@ -379,3 +462,12 @@ graph_selection:
       parameters: {dataset: fetal_planes_1561, split: official}
     - seeds: 0-1
       parameters: {dataset: fetal_planes_1561, backbone: [resnet50, densenet121, inception_v3], model: none+dg_qfs}
+  follow_ups:
+    # The circuit here chooses features, and is no branch. So 16 planted features join the 784, and DG-QFS with
+    # them is set against the recorded controls without them. Nothing trains this circuit, so it has no teacher.
+    planted:
+      about: DG-QFS on features among which some carry the label.
+      pending: true
+      runs:
+        - seeds: 0-9
+          parameters: {model: planted, dataset: fetal_planes_1561, split: [image, patient]}

@@ -59,15 +59,15 @@ class Arms:
         The fused models, by name.
     baselines : list of str
         Plain classifiers on the pixels.
-    reported : Pairing
-        The model that the paper reports for this data set.
+    reported : list of Pairing
+        The model that the paper reports for this data set, and then any other reading of it.
     """
 
     branches: list[str]
     longer: dict[str, str]
     fused: dict[str, Pairing]
     baselines: list[str]
-    reported: Pairing
+    reported: list[Pairing]
 
 
 def select_arms(model: str, dataset: str) -> Arms:
@@ -77,6 +77,8 @@ def select_arms(model: str, dataset: str) -> Arms:
     ----------
     model : str
         "all", or names joined by "+". "headline" stands for the reported models with all their controls.
+        The positive controls start from trained branches: "planted" and "teacher" stand for the reported
+        models' branches.
     dataset : str
         A user's own data set gets the model that the paper reports for INbreast.
 
@@ -91,6 +93,9 @@ def select_arms(model: str, dataset: str) -> Arms:
     longer = {f"{branch}_longer": branch for branch in CLASSICAL_FEATURES}
     alone = [*CLASSICAL_FEATURES, *CIRCUITS]
 
+    if model in ("planted", "teacher"):
+        branches = {branch for pairing in reported for branch in (pairing.classical, pairing.second)}
+        return Arms(sorted(branches), {}, {}, [], reported)
     chosen = set(choose_arms(model, ["headline", *alone, *longer, *fused, *BASELINES]))
     if "headline" in chosen:
         chosen.update(BASELINES)
@@ -103,4 +108,4 @@ def select_arms(model: str, dataset: str) -> Arms:
     branches = chosen.intersection(alone).union(longer.values())
     for pairing in fused.values():
         branches.update([pairing.classical, pairing.second])
-    return Arms(sorted(branches), longer, fused, [name for name in BASELINES if name in chosen], reported[0])
+    return Arms(sorted(branches), longer, fused, [name for name in BASELINES if name in chosen], reported)

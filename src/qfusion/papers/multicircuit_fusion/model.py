@@ -35,6 +35,8 @@ BRANCHES = {
     "amplitude": Branch(amplitude_circuit, hidden=512, inputs=16, readouts=4, encode=nn.functional.normalize),
     "angle": Branch(angle_circuit, hidden=128, inputs=4, readouts=6, encode=partial(torch.mul, math.pi)),
 }
+# Training shrinks the readouts' spread. These are its means over the twenty hybrids of the book's verdict.
+TRAINED_SPREADS = {"circuits.amplitude": 0.03, "circuits.angle": 0.06}
 
 
 def _circuit(branch: Branch) -> CircuitLayer:

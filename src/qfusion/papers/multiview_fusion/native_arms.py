@@ -36,3 +36,4 @@ ARMS = {
         "tcvc": NativeArm(Completion, None, 1000),
     },
 }
+HYBRIDS = {"attention": "att_cq", "evidence": "tmc_q"}

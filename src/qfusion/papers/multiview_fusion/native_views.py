@@ -23,18 +23,20 @@ class NativeViews:
 
     Those are the standardised views, an added view, and a flag for each native view that is present. A view
     is missing where it is NaN. The added view is made from the others, after any is lost or disturbed: `q` by
-    a fixed circuit, `qp` by that circuit without CNOTs, `r` by a fixed random layer, tanh(Aφ + b), and `s` by
-    sines and cosines.
+    a fixed circuit, `q_new` by one with other angles, `qp` by the first without CNOTs, `r` by a fixed random
+    layer, tanh(Aφ + b), and `s` by sines and cosines.
     """
 
     def __init__(self, training: np.ndarray, widths: Sequence[int], *, seed: int) -> None:
         self.starts = np.cumsum([0, *widths])
         self.views = Views(training, qubits=NATIVE_QUBITS)
         circuit = fixed_native_view(stream(seed, "circuit"))
+        other = fixed_native_view(stream(seed, "new angles"))
         product = without_entanglers(circuit)
         layer = stream(seed, "replacement").normal(0, NATIVE_QUBITS**-0.5, (NATIVE_QUBITS + 1, ADDED_WIDTH))
         self.readers = {
             "q": lambda angles: readouts(circuit, angles),
+            "q_new": lambda angles: readouts(other, angles),
             "qp": lambda angles: readouts(product, angles),
             "r": lambda angles: np.tanh(angles @ layer[1:] + layer[0]),
             "s": sines_and_cosines,
@@ -43,11 +45,18 @@ class NativeViews:
         self.scalers = {name: StandardScaler().fit(read(angles)) for name, read in self.readers.items()}
 
     def __call__(self, rows: np.ndarray, added: str | None) -> np.ndarray:
-        features = self.views.standardised(rows)
-        extra = np.zeros((len(rows), ADDED_WIDTH))
-        if added:
-            extra = self.scalers[added].transform(self.readers[added](self.views.angles(features)))
-        return np.hstack([features, extra, ~np.isnan(rows[:, self.starts[:-1]])], dtype=np.float32)
+        return self.beside(
+            rows, self.added_view(rows, added) if added else np.zeros((len(rows), ADDED_WIDTH))
+        )
+
+    def added_view(self, rows: np.ndarray, name: str) -> np.ndarray:
+        angles = self.views.angles(self.views.standardised(rows))
+        return self.scalers[name].transform(self.readers[name](angles))
+
+    def beside(self, rows: np.ndarray, added_view: np.ndarray) -> np.ndarray:
+        """The networks' inputs, with any array as the added view."""
+        present = ~np.isnan(rows[:, self.starts[:-1]])
+        return np.hstack([self.views.standardised(rows), added_view, present], dtype=np.float32)
 
     def with_noise(self, rows: np.ndarray, view: int, level: float, rng: np.random.Generator) -> np.ndarray:
         """Add Gaussian noise to one view, of `level` times each feature's training deviation."""

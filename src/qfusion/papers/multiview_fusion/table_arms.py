@@ -94,6 +94,17 @@ ARMS = {
     },
 }
 
+# Each hybrid, and the arm that has a classical layer in its circuit's place.
+REPLACEMENTS = {
+    "matched": {
+        "att_cq": "att_c",
+        "concat_cq": "concat_c",
+        "att_cq_plain": "att_c_plain",
+        "concat_cq_plain": "concat_c_plain",
+    },
+    "stages": {"early": "early_c", "latent": "latent_c", "attention": "attention_c", "late": "late_c"},
+}
+
 
 def make_network(experiment: str, name: str, *, seed: int, features: int, classes: int) -> nn.Module:
     """An untrained arm. In `matched`, the MLP and concatenation have about as many weights as attention."""

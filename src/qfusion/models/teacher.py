@@ -1,0 +1,67 @@
+"""Can a circuit learn? We replace the real labels by ones that a circuit of the same design gives."""
+
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from qfusion.circuits import redrawn, replace_circuits
+from qfusion.data.splits import Fold
+from qfusion.models.readouts import circuit_readouts
+from qfusion.models.setups import Setup
+from qfusion.models.streams import seeded, stream
+
+
+def label_by_median(split: Fold, values: list[np.ndarray]) -> Fold:
+    """Label a case 1 if its value is above the training median. `values` has an array for each part."""
+    median = np.median(values[0])
+    return Fold(
+        *(replace(cases, y=(own > median).astype(np.int64)) for cases, own in zip(split, values, strict=True))
+    )
+
+
+def teacher_names(hybrid: str) -> list[str]:
+    """The names of the three learners: with the teacher's own angles, with new ones, and with no circuit."""
+    return [f"teacher_{learner}_{hybrid}" for learner in ("own_angles", "new_angles", "replacement")]
+
+
+def teacher_setups(hybrid: Setup, replacement: nn.Module, *, seed: int) -> list[Setup]:
+    """Three learners of labels that the untrained hybrid's circuit gives.
+
+    A label says whether the circuit's last readout is above its median, so that readout alone would get every
+    case right. A circuit that runs on many patches has it averaged over them.
+
+    Parameters
+    ----------
+    hybrid : Setup
+        The real model, as its training would start.
+    replacement : torch.nn.Module
+        The same network with a classical replacement in the circuit's place.
+    seed : int
+        Draws the new angles.
+
+    Returns
+    -------
+    list of Setup
+        The hybrid as it is, the hybrid with new random angles, and the replacement.
+    """
+    teacher = deepcopy(hybrid.network)
+    with seeded(
+        seed, "teacher"
+    ):  # An untrained batch norm would scale its inputs otherwise than in training.
+        torch.optim.swa_utils.update_bn(torch.as_tensor(hybrid.split.training.x).split(256), teacher)
+    values = []
+    for cases in hybrid.split:
+        *_, readouts = circuit_readouts(teacher, cases.x).values()
+        values.append(readouts[..., -1].reshape(len(cases), -1).mean(axis=1))
+    split = label_by_median(hybrid.split, values)
+
+    new_angles = partial(redrawn, seed=int(stream(seed, "new angles").integers(2**31)))
+    learners = [hybrid.network, replace_circuits(hybrid.network, new_angles), replacement]
+    names = teacher_names(hybrid.name)
+    return [
+        Setup(name, network, split, hybrid.protocol) for name, network in zip(names, learners, strict=True)
+    ]
