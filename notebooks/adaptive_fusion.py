@@ -253,24 +253,35 @@ for fold, branches in enumerate(trained if model == "planted" else []):
             record(setup.name, fold, setup.tested(seed=seed, device=device))
 
 # %% [markdown]
-# With `model=teacher`, the labels say whether one readout of the untrained circuit, averaged over the
-# patches, is above its median. Both stages then run on those labels, in the first split. The second branch is
-# that circuit, one with new angles, or the convolution.
+# With `model=teacher`, the labels say whether one readout of the untrained circuit, after the ReLU and
+# averaged over the patches, is above its median. We take the readout that varies most, but not the first,
+# which no angle touches. Both stages then run on those labels, in the first split. The second branch is that
+# circuit, one with new angles, or the convolution.
 
 # %%
-from qfusion.models.teacher import teacher_setups
+from qfusion.models.teacher import teacher_scores, teacher_setups
+
+
+@torch.no_grad()
+def teacher_values(circuit, split):
+    means = [circuit.branch(torch.from_numpy(cases.x)).view(len(cases), -1, 4).mean(dim=1) for cases in split]
+    readout = 1 + means[0][:, 1:].std(dim=0).argmax()
+    return [each[:, readout].numpy() for each in means]
+
 
 for pairing in arms.reported if model == "teacher" else []:
     names = (pairing.classical, pairing.second, pairing.deciding_controls[0].second)
     classical, circuit, convolution = (Alone(name, classes=2, seed=seed) for name in names)
     teacher = Setup(pairing.name, circuit, splits[0], stages.alone(pairing.second))
-    seconds = teacher_setups(teacher, convolution, seed=seed)
+    seconds = teacher_setups(teacher, convolution, seed=seed, values=teacher_values(circuit, splits[0]))
     split, options = seconds[0].split, {"seed": seed, "device": device}
     classical = Setup(pairing.classical, classical, split, stages.alone(pairing.classical)).trained(**options)
-    for second in seconds:
-        net = Fused(classical, second.trained(**options), pairing.fusion, seed=seed)
-        calls = Setup(second.name, net, split, stages.fusion(pairing.fusion)).tested(**options).argmax(axis=1)
-        run.add_evaluation(second.name, scores={"accuracy": np.mean(calls == split.test.y)})
+    for setup in seconds:
+        second = setup.trained(**options)
+        run.add_evaluation(setup.name, condition="alone", scores=teacher_scores(second, split))
+        net = Fused(classical, second, pairing.fusion, seed=seed)
+        fused = Setup(setup.name, net, split, stages.fusion(pairing.fusion)).trained(**options)
+        run.add_evaluation(setup.name, scores=teacher_scores(fused, split))
 
 # %% [markdown]
 # ## Scores

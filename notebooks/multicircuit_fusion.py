@@ -265,7 +265,7 @@ def record_changes(variant, condition, fold=0):
     return record(probabilities, condition=condition, fold=fold, details=changed) | changed
 
 
-if model == "hybrid":
+if model in ("hybrid", "teacher_own_angles_hybrid", "teacher_new_angles_hybrid"):
     rows = []
     for fold, split in enumerate(splits):
         images = torch.as_tensor(split.training.at_most(MOST_REFERENCE_IMAGES).x, device=device)

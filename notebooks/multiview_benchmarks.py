@@ -197,17 +197,26 @@ if model == "planted":
 
 # %% [markdown]
 # With `model=teacher`, the labels say whether one readout of the untrained circuit is above its median. On
-# the first fold, the hybrid learns them from that circuit's angles and from new ones, beside its replacement.
+# the first fold, each hybrid learns them from that circuit's angles and from new ones, beside its
+# replacement. So does the circuit `alone`, with a linear head and no classical path.
 
 # %%
-from qfusion.models.teacher import teacher_setups
+from qfusion.models.teacher import teacher_scores, teacher_setups
+from qfusion.papers.multiview_fusion.fusion_routes import ReaderNet
 
 if model == "teacher":
-    for pair in tqdm(REPLACEMENTS[experiment].items(), unit="hybrid"):
-        hybrid, replacement = (prepare(name, fold_views[0], splits[0]) for name in pair)
+    pairs = [
+        [prepare(name, fold_views[0], splits[0]) for name in pair]
+        for pair in REPLACEMENTS[experiment].items()
+    ]
+    alone = [
+        each._replace(name="alone", network=ReaderNet(each.network.reader, seed=seed, classes=2))
+        for each in pairs[0]
+    ]
+    for hybrid, replacement in tqdm([*pairs, alone], unit="hybrid"):
         for setup in teacher_setups(hybrid, replacement.network, seed=seed):
-            calls = setup.tested(seed=seed, device=device).argmax(axis=1)
-            run.add_evaluation(setup.name, scores={"accuracy": np.mean(calls == setup.split.test.y)})
+            trained = setup.trained(seed=seed, device=device)
+            run.add_evaluation(setup.name, scores=teacher_scores(trained, setup.split))
 
 # %% [markdown]
 # ## Scores

@@ -83,21 +83,21 @@ multicircuit_fusion:
         - seeds: 0-9
           parameters: {model: [hybrid, twin, no_circuit], augment: true, patience: 80, folds: 5}
     # Training shrinks these circuits' spread, so the branches get the smaller, trained one: its mean over the
-    # first runs. One image in 156 is 0.6 points, so the share of 10% is left out.
+    # first runs. One image in 156 is 0.6 points, so the share of 10% is left out. These runs say what the
+    # official split could detect, and nothing of the cross-validation.
     planted:
       about: The hybrid with planted branches in its circuits' place.
       pending: true
       runs:
         - seeds: 0-9
           parameters: {model: [planted_0_hybrid, planted_30_hybrid, planted_100_hybrid], augment: true}
+    # No augmentation, since a turned or brightened image would no longer have its teacher's label.
     teacher:
       about: The hybrid and its classical replacement, on labels that its own circuit gives.
       pending: true
       runs:
         - seeds: 0-4
-          parameters:
-            model: [teacher_own_angles_hybrid, teacher_new_angles_hybrid, teacher_replacement_hybrid]
-            augment: true
+          parameters: {model: [teacher_own_angles_hybrid, teacher_new_angles_hybrid, teacher_replacement_hybrid]}
 
 multiview_synthetic:
   # Each seed draws new data and new circuits, and is one repetition of all three tables.

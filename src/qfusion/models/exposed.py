@@ -1,4 +1,4 @@
-"""A network that gives a circuit its best chance: standardised readouts, and a classical bypass of any width."""
+"""A network that gives a circuit its best chance: standardised readouts, and a bypass of any width."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -39,8 +39,8 @@ class ExposedNet(nn.Module):
     branches : list of Branch
         With none, only the bypass is left.
     arm : {"hybrid", "replacement", "no_circuit"}
-        What stands in each circuit's place: the circuit, a bounded nonlinear layer of about its size, or a linear
-        map, which adds nothing that the encoder and the head could not do.
+        What stands in each circuit's place: the circuit, a bounded nonlinear layer of about its size, or a
+        linear map, which adds nothing that the encoder and the head could not do.
     inputs : Tensor of shape (cases, ...)
         The training inputs. A replacement takes its scale from them.
     bypass : int

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from qfusion.circuits import redrawn, replace_circuits
+from qfusion.circuits import find_circuits, hold_circuits, redrawn, replace_circuits
 from qfusion.data.splits import Fold
 from qfusion.models.readouts import circuit_readouts
 from qfusion.models.setups import Setup
 from qfusion.models.streams import seeded, stream
+from qfusion.models.training import predict
 
 
 def label_by_median(split: Fold, values: list[np.ndarray]) -> Fold:
@@ -28,11 +29,13 @@ def teacher_names(hybrid: str) -> list[str]:
     return [f"teacher_{learner}_{hybrid}" for learner in ("own_angles", "new_angles", "replacement")]
 
 
-def teacher_setups(hybrid: Setup, replacement: nn.Module, *, seed: int) -> list[Setup]:
+def teacher_setups(
+    hybrid: Setup, replacement: nn.Module, *, seed: int, values: list[np.ndarray] | None = None
+) -> list[Setup]:
     """Three learners of labels that the untrained hybrid's circuit gives.
 
     A label says whether the circuit's last readout is above its median, so that readout alone would get every
-    case right. A circuit that runs on many patches has it averaged over them.
+    case right.
 
     Parameters
     ----------
@@ -42,26 +45,36 @@ def teacher_setups(hybrid: Setup, replacement: nn.Module, *, seed: int) -> list[
         The same network with a classical replacement in the circuit's place.
     seed : int
         Draws the new angles.
+    values : list of ndarray of shape (cases,), optional
+        For each part of the split, another number from that circuit, to use in place of its last readout.
 
     Returns
     -------
     list of Setup
         The hybrid as it is, the hybrid with new random angles, and the replacement.
     """
-    teacher = deepcopy(hybrid.network)
-    with seeded(
-        seed, "teacher"
-    ):  # An untrained batch norm would scale its inputs otherwise than in training.
-        torch.optim.swa_utils.update_bn(torch.as_tensor(hybrid.split.training.x).split(256), teacher)
-    values = []
-    for cases in hybrid.split:
-        *_, readouts = circuit_readouts(teacher, cases.x).values()
-        values.append(readouts[..., -1].reshape(len(cases), -1).mean(axis=1))
-    split = label_by_median(hybrid.split, values)
-
+    split = label_by_median(hybrid.split, values or _last_readouts(hybrid, seed))
     new_angles = partial(redrawn, seed=int(stream(seed, "new angles").integers(2**31)))
     learners = [hybrid.network, replace_circuits(hybrid.network, new_angles), replacement]
     names = teacher_names(hybrid.name)
     return [
         Setup(name, network, split, hybrid.protocol) for name, network in zip(names, learners, strict=True)
     ]
+
+
+def teacher_scores(trained: nn.Module, split: Fold) -> dict[str, float]:
+    """A learner's test `accuracy` and, if it has a circuit, its `held_accuracy` with that held at its mean."""
+    networks = {"accuracy": trained}
+    if find_circuits(trained):
+        inputs = torch.as_tensor(split.training.x, device=next(trained.parameters()).device)
+        networks["held_accuracy"] = hold_circuits(trained, inputs)
+    calls = {name: predict(network, split.test.x).argmax(axis=1) for name, network in networks.items()}
+    return {name: float(np.mean(own == split.test.y)) for name, own in calls.items()}
+
+
+def _last_readouts(hybrid: Setup, seed: int) -> list[np.ndarray]:
+    teacher = deepcopy(hybrid.network)
+    with seeded(seed, "teacher"):  # An untrained batch norm would not scale its inputs as in training.
+        torch.optim.swa_utils.update_bn(torch.as_tensor(hybrid.split.training.x).split(256), teacher)
+    by_part = [list(circuit_readouts(teacher, cases.x).values()) for cases in hybrid.split]
+    return [by_circuit[-1].reshape(len(by_circuit[-1]), -1)[:, -1] for by_circuit in by_part]
