@@ -158,6 +158,46 @@ def test_the_verdicts_command_ends_with_the_pooled_row(study):
     assert "pooled" in CliRunner().invoke(app, ["verdicts"]).stdout
 
 
+def record_planted(study, runs, heard):
+    """Each planted model is the one with no circuit, put right on a share `heard[share]` of the cases."""
+    for run in runs:
+        plain = predictions("none", run["seed"], run["dataset"], 1)
+        lots = np.random.default_rng(run["seed"]).random(len(LABELS))
+        evaluations = [
+            evaluation(f"planted_{share}_hybrid", "clean", LABELS, np.where(lots < own, LABELS, plain))
+            for share, own in heard.items()
+        ]
+        write_record(study / "book/results", "toy", run, evaluations)
+
+
+@pytest.mark.parametrize(
+    ("heard", "share_detected", "finding"),
+    [
+        # The replacement is right on a third of those errors, so a share of 30% does not beat it.
+        ({0: 0, 30: 0.3, 60: 0.6, 100: 1}, 0.6, "hears"),
+        ({0: 0, 30: 0.7, 60: 0.1, 100: 1}, 1, "hears"),
+        ({0: 0, 60: 0.01, 100: 0.02}, None, "deaf"),
+        ({0: 1, 60: 1, 100: 1}, None, "too few cases"),
+    ],
+)
+def test_detects_is_the_smallest_planted_gain_that_beats_both_controls(study, heard, share_detected, finding):
+    planted = {
+        "pending": True,
+        "runs": [{"seeds": "0-4", "parameters": {"model": "planted", "dataset": SETS}}],
+    }
+    plan = PLAN | {"follow_ups": PLAN["follow_ups"] | {"planted": planted}}
+    (study / "notebooks/plan.yml").write_text(yaml.safe_dump({"toy": plan}))
+    before = [each.replacement for each in judge_hybrids()]
+    record_planted(study, planned_runs("toy", follow_up="planted")[:-1], heard)
+
+    first, _, unfinished = hybrids = judge_hybrids()
+    errors = 1 - compared("hybrid", "none").score_b
+    expected = None if share_detected is None else pytest.approx(share_detected * errors)
+    assert (first.detects, first.sensitivity.finding, unfinished.sensitivity) == (expected, finding, None)
+    assert json.loads(CliRunner().invoke(app, ["verdicts", "--json"]).stdout)[0]["detects"] == expected
+    assert [each.replacement for each in hybrids] == before
+
+
 def test_a_bound_just_below_zero_keeps_its_sign():
     result = replace(compared("hybrid", "twin"), difference=0.009, low=-0.0003, high=0.019)
     assert gain(result) == "+0.9 points (−0.03 to +1.9)"

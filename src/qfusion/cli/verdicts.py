@@ -35,6 +35,8 @@ def verdicts(
         return
     for row in rows:
         row.update({key: format_number(row[key], 4, signed=True) for key in ("gain", "low", "high")})
+        if row["detects"] is not None:
+            row["detects"] = format_number(row["detects"], 4)
     typer.echo(tabulate(rows, headers="keys", missingval="-", disable_numparse=True))
     typer.echo(
         "\ngain, low, high: over the classical replacement, with a 95% interval. 0.01 is a point.\n"

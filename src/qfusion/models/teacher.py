@@ -74,7 +74,8 @@ def teacher_scores(trained: nn.Module, split: Fold) -> dict[str, float]:
 
 def _last_readouts(hybrid: Setup, seed: int) -> list[np.ndarray]:
     teacher = deepcopy(hybrid.network)
-    with seeded(seed, "teacher"):  # An untrained batch norm would not scale its inputs as in training.
+    # An untrained batch norm would not scale its inputs as in training.
+    with seeded(seed, "teacher"):
         torch.optim.swa_utils.update_bn(torch.as_tensor(hybrid.split.training.x).split(256), teacher)
     by_part = [list(circuit_readouts(teacher, cases.x).values()) for cases in hybrid.split]
     return [by_circuit[-1].reshape(len(by_circuit[-1]), -1)[:, -1] for by_circuit in by_part]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from qfusion.report.arms import Arm, compare_arms, select_arm
 from qfusion.report.claims import Finding, judge, read_claims
-from qfusion.runs import find_study, planned_records, read_plan
+from qfusion.runs import PlannedRun, find_study, planned_records, read_plan
 from qfusion.runs.plan import follow_ups
 from qfusion.stats import Comparison, headline, holm
 
@@ -125,6 +125,14 @@ class PaperResults:
     def is_finished(self) -> bool:
         """Whether every planned run has a record."""
         return all(run.record is not None for run in self.runs)
+
+    @property
+    def runs_in_setting(self) -> list[PlannedRun]:
+        """Those of the `runs` whose parameters agree with `where`, whichever model they train."""
+        wanted = {
+            name: value for name, value in self._where.items() if name not in ("condition", "run_model")
+        }
+        return [run for run in self.runs if wanted.items() <= run.parameters.items()]
 
     def arm(self, model: str, **settings: Any) -> Arm:
         """One model's evaluations, over all the seeds that are planned for it.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qfusion.report.results import Deciding, PaperResults
+from qfusion.report.sensitivity import Sensitivity, sensitivity
 from qfusion.report.style import Text
 from qfusion.runs import read_plan
 from qfusion.stats import Comparison, headline
@@ -78,6 +79,16 @@ class Hybrid:
     def data_set(self) -> Hashable:
         """The `dataset` parameter of its runs."""
         return next(iter(self.results.arm(self.model).records.values())).parameters["dataset"]
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity | None:
+        """What its planted models say, if all of them are recorded."""
+        return sensitivity(self.results, self.model)
+
+    @property
+    def detects(self) -> float | None:
+        """The smallest planted gain that its test found, in the plan's metric."""
+        return self.sensitivity.detects if self.sensitivity else None
 
     @cached_property
     def in_pooled_metric(self) -> Deciding:
@@ -201,7 +212,7 @@ def verdict_rows(hybrids: Sequence[Hybrid]) -> list[dict[str, Any]]:
             "low": each.replacement.low,
             "high": each.replacement.high,
             "verdict": each.verdict,
-            "detects": None,  # No gain has been planted in these networks.
+            "detects": each.detects,
         }
         for each in hybrids
     ]

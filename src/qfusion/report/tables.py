@@ -7,6 +7,7 @@ from IPython.display import Markdown
 
 from qfusion.report.claims import Finding, judged
 from qfusion.report.results import PaperResults
+from qfusion.report.sensitivity import Sensitivity
 from qfusion.report.style import Text
 from qfusion.runs import PlannedRun
 from qfusion.stats import Comparison, format_number, headline
@@ -156,6 +157,33 @@ def findings_table(findings: Mapping[str, Finding], corner: str) -> Markdown:
             rows[name] |= {"Ours": ours, "Interval": f"{low} to {high}"}
         rows[name]["Verdict"] = found.verdict
     return table(rows, corner=corner)
+
+
+def amount(value: float, like: Comparison) -> Text:
+    """A gain with no sign, in points if the comparison's metric is a share."""
+    return (
+        Text(f"{points(value, signed=False)} points")
+        if like.in_percent
+        else Text(f"{number(value)} in {like.metric}")
+    )
+
+
+def could_have_seen(found: Sensitivity | None) -> Text:
+    """A sentence on what one hybrid's test could have detected, for `verdict_box`."""
+    if found is None:
+        return Text(NO_POSITIVE_CONTROL)
+    largest = found.planted[-1]
+    planted, measured = amount(largest.gain, largest.measured), gain(largest.measured)
+    if found.detects is not None:
+        size = amount(found.detects, largest.measured)
+        return Text(
+            f"Yes, down to {size}: that is the smallest gain that we planted and our test then found."
+        )
+    if found.finding == "deaf":
+        reason = f"of a planted gain of {planted}, the network took only {measured}"
+    else:
+        reason = f"the cases are too few to confirm even a planted gain of {planted}, measured as {measured}"
+    return Text(f"No, so this result is silent on circuits: {reason}.")
 
 
 def verdict_box(*, numbers: str, circuit: str, sensitivity: str = NO_POSITIVE_CONTROL) -> Markdown:

@@ -1,0 +1,112 @@
+"""Could we have seen a gain? What a hybrid's planted models say of its test."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from qfusion.report.arms import Arm, compare_arms
+from qfusion.report.results import Deciding, PaperResults
+from qfusion.stats import Comparison
+
+FOLLOW_UP = "planted"
+
+
+@dataclass(frozen=True)
+class Planted:
+    """The hybrid with a branch in its circuit's place that tells the label of some cases.
+
+    Attributes
+    ----------
+    share : float
+        The share of the cases that are told, from 0 to 1.
+    arm : Arm
+        Its evaluations.
+    hybrid : str
+        The real model.
+    results : PaperResults
+        The real model's results, narrowed to its setting.
+    planted_on : {"replacement", "no_circuit"}
+        The control that the gain is measured from.
+    """
+
+    share: float
+    arm: Arm
+    hybrid: str
+    results: PaperResults
+    planted_on: Literal["replacement", "no_circuit"]
+
+    @cached_property
+    def deciding(self) -> Deciding:
+        """Against the hybrid's own two controls, in its metric and with its margin."""
+        rules = {key: self.results.plan[key] for key in ("metric", "margin")}
+        controls = map(self.results.arm, self.results.controls(self.hybrid, "deciding"))
+        return Deciding(*(compare_arms(self.arm, control, **rules) for control in controls))
+
+    @property
+    def measured(self) -> Comparison:
+        """What it gained."""
+        return getattr(self.deciding, self.planted_on)
+
+    @property
+    def gain(self) -> float:
+        """What it would gain if it got every told case right, and did as the control does on the others."""
+        score = self.measured.score_b
+        return self.share * (1 - score if self.measured.in_percent else score)
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """A hybrid's planted models, from the smallest share to the largest."""
+
+    planted: Sequence[Planted]
+
+    @cached_property
+    def detects(self) -> float | None:
+        """The smallest planted gain that reads better, as all larger ones do. The share 0 must not."""
+        smallest = None
+        for each in reversed(self.planted):
+            if each.deciding.verdict != "better":
+                break
+            smallest = each.gain if each.share else None
+        return smallest
+
+    @property
+    def finding(self) -> Literal["hears", "deaf", "too few cases"]:
+        """As in an audit: `deaf` if the network surely takes less than half of the largest planted gain."""
+        if self.detects is not None:
+            return "hears"
+        largest = self.planted[-1]
+        return "deaf" if largest.measured.high < largest.gain / 2 else "too few cases"
+
+
+def sensitivity(results: PaperResults, hybrid: str) -> Sensitivity | None:
+    """Judge a hybrid's planted models.
+
+    Parameters
+    ----------
+    results : PaperResults
+        Narrowed to the hybrid's setting. The planted models are in its follow-up `planted`, if it has one,
+        and else in its own runs.
+    hybrid : str
+        The real model.
+
+    Returns
+    -------
+    Sensitivity or None
+        None unless planted models are planned in this setting, and all of them are recorded.
+    """
+    source = results.follow_up(FOLLOW_UP) if FOLLOW_UP in results.follow_up_names else results
+    run_models = {}
+    for parameters, record in source.runs_in_setting:
+        if record is None:
+            return None
+        run_models |= dict.fromkeys((each.model for each in record.evaluations), parameters["model"])
+    planted = []
+    for model, run_model in run_models.items():
+        if match := re.fullmatch(rf"planted_(\d+)_{re.escape(hybrid)}", model):
+            arm = source.arm(model, run_model=run_model)
+            planted_on = source.plan.get("planted_on", "no_circuit")
+            planted.append(Planted(int(match[1]) / 100, arm, hybrid, results, planted_on))
+    return Sensitivity(sorted(planted, key=lambda each: each.share)) if planted else None
