@@ -1,6 +1,5 @@
 """Public tables: the bundled ones, Steel Plates, and parts of Covertype and Fashion-MNIST."""
 
-import gzip
 import hashlib
 from importlib.resources import files
 from pathlib import Path
@@ -10,16 +9,11 @@ import pandas as pd
 
 from qfusion.data import bundled
 from qfusion.data.cases import Cases, Table
-from qfusion.data.download import data_folder, fetch, fetch_members, reading
+from qfusion.data.download import data_folder, fetch_members, reading
+from qfusion.data.mnist import load_mnist
 from qfusion.errors import DataUnavailableError
 
 UCI = "https://archive.ics.uci.edu/static/public"
-FASHION = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com"
-# Copies differ in how they were gzipped, so these are the MD5s of the unpacked files.
-_FASHION_FILES = {
-    "train-images-idx3-ubyte.gz": "f4a8712d7a061bf5bd6d2ca38dc4d50a",
-    "train-labels-idx1-ubyte.gz": "9018921c3c673c538a1fc5bad174d6f9",
-}
 _COVERS = ("spruce, fir", "lodgepole pine", "ponderosa pine")
 _FAULTS = ("pastry", "Z scratch", "K scratch", "stains", "dirtiness", "bumps", "other")
 
@@ -66,15 +60,7 @@ def _read_covertype(path: Path, rows: int = -1) -> Cases:
 
 def _fashion() -> Table:
     """The first three classes: 3,000 images of the training file, as rows of 784 pixels."""
-    contents = []
-    for name, md5 in _FASHION_FILES.items():
-        with reading(path := fetch(f"fashion_mnist/{name}", url=f"{FASHION}/{name}", md5=None)):
-            contents.append(gzip.decompress(path.read_bytes()))
-            if hashlib.md5(contents[-1]).hexdigest() != md5:
-                raise ValueError(f"unpacked, its MD5 should be {md5}")
-    pixels = np.frombuffer(contents[0], np.uint8, offset=16).reshape(-1, 28 * 28)
-    labels = np.frombuffer(contents[1], np.uint8, offset=8).astype(np.int64)
-    kept = Cases(pixels, labels, np.arange(len(labels))).take(np.flatnonzero(labels < 3)).stratified(3000)
+    kept = load_mnist("fashion_mnist", "train", classes=3).stratified(3000)
     return Table(Cases(kept.x.astype(float), kept.y, kept.ids), ("T-shirt", "trouser", "pullover"))
 
 
