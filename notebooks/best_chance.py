@@ -66,6 +66,7 @@ if dataset == "fashion_mnist":
     others, test = (load_mnist(dataset, part, classes=10) for part in ("train", "t10k"))
     validates = draw.random(len(others)) < 0.1
     splits, cases = [Fold(others.take(~validates), others.take(validates), test)], others
+    run.add_data(Table(test, ()).checksum)
 else:
     if dataset == "covertype_sample":
         cases = load_table(dataset).cases
@@ -123,7 +124,7 @@ def branch(circuit, weight_shape, *, inputs, limit):
 class Patches(nn.Module):
     def forward(self, pixels):
         patches = nn.functional.pixel_unshuffle(pixels.view(-1, 1, 28, 28), 2).flatten(2).transpose(1, 2)
-        return np.pi / 2 * patches.tanh()
+        return np.pi / 2 * (1 + patches.tanh())  # From 0 to π, so that a cosine tells dark from bright.
 
 
 branches = {
@@ -173,6 +174,7 @@ for arm in ARMS:
         arm, fingerprint(net, splits[0].training.examples, protocol, seed=seed, device=device)
     )
     sizes[arm] = count_weights(net.readers)
+    run.add_array(f"weights/{arm}", sizes[arm])
 pd.DataFrame(sizes, index=["weights in the circuit's place"])
 
 # %% [markdown]
@@ -239,7 +241,8 @@ for fold, split in enumerate(tqdm(splits, unit="fold")):
         found = fits[arm][bypass]
         validation_accuracy[arm, bypass] = found.history.validation_accuracy[found.best_epoch]
         scores = {"accuracy": np.mean(calls(found.best, split.test) == split.test.y)}
-        details = {"epoch": found.best_epoch, "validation_accuracy": validation_accuracy[arm, bypass]}
+        details = {"epoch": found.best_epoch, "epochs_run": len(found.history)}
+        details["validation_accuracy"] = validation_accuracy[arm, bypass]
         if arm == "hybrid":
             details["changed_when_held"] = changed[bypass]
         run.add_evaluation(arm, condition=f"bypass={bypass}", fold=fold, scores=scores, details=details)

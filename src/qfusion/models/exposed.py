@@ -57,25 +57,24 @@ class ExposedNet(nn.Module):
         if arm not in ARMS:
             raise ValueError(f"There is no arm {arm!r}. Choose from: {', '.join(ARMS)}")
         self.encoders, self.readers, self.paths = nn.ModuleList(), nn.ModuleList(), nn.ModuleDict()
-        readouts = 0
         for number, branch in enumerate(branches):
             with seeded(seed, f"branch {number}"), torch.no_grad():
                 encoder, circuit = branch.encoder(), branch.circuit()
                 angles = encoder(inputs[:_SAMPLE])
-                outputs = circuit(angles)
                 self.encoders.append(encoder)
                 if arm == "hybrid":
                     self.readers.append(circuit)
                 elif arm == "replacement":
                     self.readers.append(classical_replacement(circuit, angles))
                 else:
-                    self.readers.append(nn.Linear(angles.shape[-1], outputs.shape[-1]))
-            readouts += outputs[0].numel()
-        if readouts:
-            with seeded(seed, "head"):
-                self.paths["head"] = nn.Sequential(
-                    nn.BatchNorm1d(readouts, affine=False), nn.Linear(readouts, classes)
-                )
+                    self.readers.append(nn.Linear(angles.shape[-1], angles.shape[-1]))
+        if branches:
+            with seeded(seed, "head"), torch.no_grad():
+                readouts = self.readouts(inputs[:_SAMPLE])
+                norm = nn.BatchNorm1d(readouts.shape[1], affine=False)
+                # From its usual start at a variance of 1, it would mute small readouts for several epochs.
+                norm.running_var, norm.running_mean = torch.var_mean(readouts, dim=0)
+                self.paths["head"] = nn.Sequential(norm, nn.Linear(readouts.shape[1], classes))
         if bypass:
             with seeded(seed, "bypass"):
                 hidden = nn.Linear(inputs[0].numel(), bypass)
@@ -86,7 +85,10 @@ class ExposedNet(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         logits = [self.paths["bypass"](x)] if "bypass" in self.paths else []
         if "head" in self.paths:
-            pairs = zip(self.encoders, self.readers, strict=True)
-            readouts = [reader(encoder(x)).flatten(1) for encoder, reader in pairs]
-            logits.append(self.paths["head"](torch.cat(readouts, dim=1)))
+            logits.append(self.paths["head"](self.readouts(x)))
         return torch.stack(logits).sum(dim=0)
+
+    def readouts(self, x: Tensor) -> Tensor:
+        """Those of all the branches side by side, before they are standardised."""
+        pairs = zip(self.encoders, self.readers, strict=True)
+        return torch.cat([reader(encoder(x)).flatten(1) for encoder, reader in pairs], dim=1)

@@ -63,7 +63,7 @@ def teacher_setups(
 
 
 def teacher_scores(trained: nn.Module, split: Fold) -> dict[str, float]:
-    """A learner's test `accuracy` and, if it has a circuit, its `held_accuracy` with that held at its mean."""
+    """A learner's test `accuracy`, and its `held_accuracy` with any circuit held at its mean."""
     networks = {"accuracy": trained}
     if find_circuits(trained):
         inputs = torch.as_tensor(split.training.x, device=next(trained.parameters()).device)
