@@ -173,3 +173,38 @@ def test_a_seeded_block_seeds_the_gpus_and_puts_them_back(monkeypatch):
     with seeded(3, "training"):
         assert states == dict.fromkeys((0, 1), torch.initial_seed())
     assert states == {0: "first", 1: "second"}
+
+
+def weights_after(steps, take_step):
+    """Those of `linear()` after steps on all of the 20 examples. `take_step` gets the model and the epoch."""
+    model, (x, y) = linear(), map(torch.as_tensor, examples(20, 3))
+    for epoch in range(1, steps + 1):
+        model.zero_grad()
+        nn.functional.cross_entropy(model(x), y).backward()
+        take_step(model, epoch)
+    return model.weight.detach()
+
+
+WHOLE_BATCHES = replace(PROTOCOL, epochs=7, patience=7, batch_size=20, weight_decay=0, clip_norm=None)
+
+
+def test_adam_without_moments_equals_a_new_adam_at_every_step_and_the_rate_falls_on_time():
+    rates = [0.05, 0.05, 0.005, 0.005, 0.005, 0.0005, 0.0005]
+    expected = weights_after(
+        7, lambda net, epoch: torch.optim.Adam(net.parameters(), rates[epoch - 1]).step()
+    )
+    protocol = replace(WHOLE_BATCHES, optimiser="adam_without_moments", tenfold_cut_every=3)
+    torch.testing.assert_close(fit(linear(), protocol).last.weight, expected)
+
+
+def test_nesterov_follows_its_formula():
+    velocities = {}
+
+    @torch.no_grad()
+    def take_step(net, _):
+        for name, weight in net.named_parameters():
+            velocities[name] = 0.9 * velocities.get(name, 0) + weight.grad
+            weight -= 0.05 * (weight.grad + 0.9 * velocities[name])
+
+    trained = fit(linear(), replace(WHOLE_BATCHES, optimiser="nesterov")).last
+    torch.testing.assert_close(trained.weight, weights_after(7, take_step))

@@ -32,14 +32,17 @@ class Protocol:
         Training stops this many epochs after the checkpoint.
     monitor : {"loss", "accuracy", "accuracy_then_auc"}
         The checkpoint is the first epoch with the best validation value of this.
-    optimiser : {"adamw", "adagrad"}
-        AdamW with no weight decay is Adam.
+    optimiser : {"adamw", "adam_without_moments", "adagrad", "nesterov"}
+        AdamW with no weight decay is Adam. Without moments, it acts as one that is built anew for every step.
+        Nesterov's momentum is 0.9.
     part_rates : mapping of str to float
         Learning rates for some of the model's parts, by attribute name.
     one_cycle : bool
         Raise the rate for 30% of the steps, and then lower it.
     halve_after : int, optional
         The rates halve whenever this many epochs pass with no new checkpoint.
+    tenfold_cut_every : int, optional
+        The rates fall tenfold before each epoch whose number, counted from 1, is a multiple of this.
     label_smoothing : float
         The share of each target that is spread over all classes.
     class_weights : tuple of float, optional
@@ -60,10 +63,11 @@ class Protocol:
     weight_decay: float
     patience: int
     monitor: Literal["loss", "accuracy", "accuracy_then_auc"] = "loss"
-    optimiser: Literal["adamw", "adagrad"] = "adamw"
+    optimiser: Literal["adamw", "adam_without_moments", "adagrad", "nesterov"] = "adamw"
     part_rates: Mapping[str, float] = field(default_factory=dict)
     one_cycle: bool = False
     halve_after: int | None = None
+    tenfold_cut_every: int | None = None
     label_smoothing: float = 0.0
     class_weights: tuple[float, ...] | None = None
     balanced_sampling: bool = False
@@ -103,7 +107,10 @@ class Protocol:
             return torch.optim.Adagrad(
                 groups, weight_decay=self.weight_decay, initial_accumulator_value=0.1, eps=1e-7
             )
-        return torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
+        if self.optimiser == "nesterov":
+            return torch.optim.SGD(groups, weight_decay=self.weight_decay, momentum=0.9, nesterov=True)
+        betas = (0.0, 0.0) if self.optimiser == "adam_without_moments" else (0.9, 0.999)
+        return torch.optim.AdamW(groups, betas=betas, weight_decay=self.weight_decay, fused=True)
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         weights = None if self.class_weights is None else logits.new_tensor(self.class_weights)

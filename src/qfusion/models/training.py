@@ -195,6 +195,9 @@ def _steps(
         )
     order, changes = stream(seed, "batch order"), stream(seed, "augmentation")
     for epoch in range(1, protocol.epochs + 1):
+        if protocol.tenfold_cut_every and epoch % protocol.tenfold_cut_every == 0:
+            for group in optimiser.param_groups:
+                group["lr"] /= 10
         batches = torch.from_numpy(protocol.draw_epoch(training[1], order)).split(protocol.batch_size)
         for step, rows in enumerate(batches[:per_epoch], start=1):
             x, y = inputs[rows], labels[rows]
