@@ -496,3 +496,83 @@ graph_selection:
       runs:
         - seeds: 0-9
           parameters: {model: planted, dataset: fetal_planes_1561, split: [image, patient]}
+
+qcnn:
+  metric: accuracy  # on the publisher's test images of classes 0 and 1, after the last step
+  margin: 0.01
+  # The hybrid is the network that the authors' code holds: one SU4 block a round, 51 weights, cross-entropy.
+  # Their stored accuracies are of networks with more blocks, whose code is absent. For the one with two, we repeat
+  # each convolution with new weights, and use the squared error, since the repository's history shows those runs
+  # stored before it had cross-entropy. Their CNNs "L2" and "L3" have 2 and 3 channels, as the stored numbers of
+  # weights imply. Each seed trains its own autoencoder. A component of PCA has its most extreme score positive.
+  # The conditions `pca8` and `ae8` follow the code, and judge the stored numbers. The contests (`pca8, restarts`
+  # and so on) change one choice at a time, show how the gap to the CNN moves, and decide nothing.
+  # The `tuned` conditions decide. There PCA sees whole images, and angles come from the training range. Every
+  # network gets the same 200 batches and the same six settings: Nesterov on the summed loss (the circuit's own),
+  # Adam at 0.03 and Adam at 0.1, each with one range for all features and with a range for each. The first with
+  # the best accuracy on a sixth of the training images is tested. Those images take part in PCA, the autoencoder
+  # and the range, which see no label. The circuit is the only path, so "no circuit" is a linear model of the same
+  # angles. The replacement has five tanh units, and 51 weights.
+  # Labels are planted on top of the replacement, in the setting that it chose and at the spread of the trained
+  # circuit's output. The teacher's labels are learnt on Fashion-MNIST's pca8, in the range that the circuit chose.
+  # Both kinds of model are part of the runs below.
+  # Seed 100 was run first on each data set, for its time. We saw MNIST's test scores as coded, and that the tuned
+  # circuit trailed its controls on Fashion-MNIST's validation images. To save time we then left out the authors'
+  # 16 features and their three blocks. To give the circuit a better chance we added `rescaled`, whose readout has
+  # a trained scale and offset. It is also set against both deciding controls, and is no part of the verdict.
+  planted_on: replacement
+  deciding: [replacement, no_circuit]
+  explaining: [cnn3, logistic, rescaled]  # one family under Holm's correction, in each setting
+  # All four tuned settings, two data sets by two reductions, go on the first page and into the pooled gain.
+  defaults:
+    dataset: fashion_01
+    model: all
+    steps: 200
+  runs:
+    - seeds: 0-19
+      parameters: {dataset: [fashion_01, mnist_01]}
+
+transfer_learning:
+  metric: accuracy
+  margin: 0.02
+  # These runs train on cached features, where the authors leave the backbone's batch norm live. Their schedule
+  # steps before each epoch, so under the torch that they name the rate falls at epochs 10, 20 and 30.
+  # The authors' split judges their stored numbers, and no verdict. There each head is scored at its best epoch on
+  # the test images, at its last, and, trained again without a fifth of the images, at its lowest loss on those.
+  # The cross-validations decide. Each seed draws its own folds, by patient for the fetal planes, which are our
+  # extension. Every head tries the authors' rate and ten times that, for all 30 epochs, and the lowest loss on a
+  # fifth of the other folds picks the rate and the epoch. The replacement is tanh(Ax + b) of the circuit's four
+  # angles, with 20 weights to its 24. "No circuit" hands those angles, scaled to [-1, 1], to the last layer. Both
+  # start from the hybrid's two linear layers. The authors' own linear head explains.
+  # Labels are planted on top of the replacement, at the rate that it chose and at the spread of the untrained
+  # circuit's readouts. The teacher's labels are learnt on the first fold, at the rate that the circuit chose.
+  # Both kinds of model are part of the runs below. Seed 100 was run first on ants and bees, for its time, with no
+  # test score seen. One image in 397 is a quarter of a point, so the share of 10% is left out.
+  planted_on: replacement
+  deciding: [replacement, no_circuit]
+  explaining: [linear, frozen, logistic]  # on ants and bees, one family under Holm's correction
+  # Both cross-validations go on the first page and into the pooled gain.
+  defaults:
+    dataset: hymenoptera
+    model: all
+    folds: 1
+    batch_norm: frozen
+    explaining: true
+    epochs: 30
+    learning_rate: 0.0004
+  runs:
+    - seeds: 0-19
+    - seeds: 0-9
+      parameters: {folds: 5}
+    - seeds: 0-9
+      parameters: {dataset: fetal_planes_1561, folds: 3, explaining: false}
+  follow_ups:
+    # Planned with the runs above, and set apart only because a seed takes about eight minutes. Once finished,
+    # these runs judge the authors' stored numbers, and the cached runs are shown beside them. They decide no
+    # verdict on the circuit.
+    live_batch_norm:
+      about: The authors' split with the backbone's batch norm live, as their code has it.
+      pending: true
+      runs:
+        - seeds: 0-19
+          parameters: {batch_norm: live}

@@ -29,3 +29,11 @@ adaptive_fusion:
 graph_selection:
   runs:
     - {seeds: 0, parameters: {dataset: fetal_planes_1561, split: official}, arms: none}
+
+qcnn:
+  runs:
+    - {seeds: 0, parameters: {dataset: fashion_01}}
+
+transfer_learning:
+  runs:
+    - {seeds: 0}

@@ -28,6 +28,7 @@ def random_backbones(monkeypatch):
     from qfusion.models.streams import seeded
     from qfusion.papers.adaptive_fusion import branches
     from qfusion.papers.graph_selection import extractor
+    from qfusion.papers.transfer_learning import backbone
 
     def make(name):
         with seeded(0, "backbone"):
@@ -40,7 +41,7 @@ def random_backbones(monkeypatch):
                 net(4 * torch.rand(4, 3, 96, 96) - 2)
             return net
 
-    for module in (extractor, branches):
+    for module in (extractor, branches, backbone):
         monkeypatch.setattr(module, "pretrained", make)
     monkeypatch.setattr(pretrained, "weights_checksum", lambda _: "random weights")
     return make

@@ -1,0 +1,36 @@
+# We have the authors' stored runs (GitHub takh04/QCNN, commit 9091189, under QCNN/Result/Data), and not the
+# paper's printed tables. Each number is the mean of one stored list of test accuracies, to four decimals.
+# The repository stores no such list for the network that it holds the code of, with one block a round.
+# We take the lists for eight features and, of the circuits, for two SU4 blocks a round. We have run no others.
+reference: Hur, Kim and Park, arXiv:2108.00661
+notebook: qcnn
+title: Quantum convolutional network
+chapter: papers/qcnn
+claim: An eight-qubit circuit tells two kinds of image apart better than a CNN of like size.
+published_runs: 10
+in_percent: true
+claims:
+  - {id: double-mnist-pca8, source: "stored runs, QCNN_double_layer_result.py", published: "0.9852", score: accuracy,
+     where: {model: double, dataset: mnist_01, condition: pca8}, published_runs: 5, open_point: &repeated "This circuit is not in the authors' code. We repeat each convolution with new weights, and train on the squared error, the only loss that the code had when these runs were stored."}
+  - {id: double-mnist-ae8, source: "stored runs, QCNN_double_layer_result.py", published: "0.9695", score: accuracy,
+     where: {model: double, dataset: mnist_01, condition: ae8}, published_runs: 5, open_point: *repeated}
+  - {id: double-fashion-pca8, source: "stored runs, QCNN_double_layer_result.py", published: "0.8729", score: accuracy,
+     where: {model: double, dataset: fashion_01, condition: pca8}, published_runs: 5, open_point: *repeated}
+  - {id: double-fashion-ae8, source: "stored runs, QCNN_double_layer_result.py", published: "0.9351", score: accuracy,
+     where: {model: double, dataset: fashion_01, condition: ae8}, published_runs: 5, open_point: *repeated}
+  - {id: cnn2-mnist-pca8, source: "stored runs, CNN_result.py", published: "0.9104", score: accuracy,
+     where: {model: cnn2, dataset: mnist_01, condition: pca8}}
+  - {id: cnn2-mnist-ae8, source: "stored runs, CNN_result.py", published: "0.8273", score: accuracy,
+     where: {model: cnn2, dataset: mnist_01, condition: ae8}}
+  - {id: cnn2-fashion-pca8, source: "stored runs, CNN_result.py", published: "0.8221", score: accuracy,
+     where: {model: cnn2, dataset: fashion_01, condition: pca8}}
+  - {id: cnn2-fashion-ae8, source: "stored runs, CNN_result.py", published: "0.8680", score: accuracy,
+     where: {model: cnn2, dataset: fashion_01, condition: ae8}}
+  - {id: cnn3-mnist-pca8, source: "stored runs, CNN_result.py", published: "0.9330", score: accuracy,
+     where: {model: cnn3, dataset: mnist_01, condition: pca8}}
+  - {id: cnn3-mnist-ae8, source: "stored runs, CNN_result.py", published: "0.9041", score: accuracy,
+     where: {model: cnn3, dataset: mnist_01, condition: ae8}}
+  - {id: cnn3-fashion-pca8, source: "stored runs, CNN_result.py", published: "0.8942", score: accuracy,
+     where: {model: cnn3, dataset: fashion_01, condition: pca8}}
+  - {id: cnn3-fashion-ae8, source: "stored runs, CNN_result.py", published: "0.9238", score: accuracy,
+     where: {model: cnn3, dataset: fashion_01, condition: ae8}}

@@ -1,0 +1,32 @@
+# We have the outputs stored in the authors' notebooks (GitHub XanaduAI/quantum-transfer-learning, commit
+# cee63a9), and not the paper's text. They show that the design works, and claim no gain over a classical head.
+reference: Mari et al., arXiv:1912.08278
+notebook: transfer_learning
+title: Quantum transfer learning
+chapter: papers/transfer-learning
+claim: A four-qubit circuit, as the head of a pretrained network, tells ants from bees with 96.7% accuracy.
+published_runs: 1
+in_percent: true
+step: 0.00654  # one image of 153
+open_point: We train on cached features. In the authors' code, the backbone's batch norm follows each batch.
+claims:
+  - id: dressed-best
+    source: stored output, c2q_transfer_learning_ants_bees.ipynb
+    published: "0.9673"
+    score: accuracy
+    where: {model: dressed, folds: 1, condition: best on test}
+  - id: dressed-last
+    source: stored output, c2q_transfer_learning_ants_bees.ipynb
+    published: "0.9477"
+    score: accuracy
+    where: {model: dressed, folds: 1, condition: last}
+  - id: linear-best
+    source: stored output, transfer_learning_ants_bees_classical.ipynb
+    published: "0.9542"
+    score: accuracy
+    where: {model: linear, folds: 1, condition: best on test}
+  - id: linear-last
+    source: stored output, transfer_learning_ants_bees_classical.ipynb
+    published: "0.9542"
+    score: accuracy
+    where: {model: linear, folds: 1, condition: last}
