@@ -17,8 +17,7 @@ from torch.utils.data import TensorDataset
 from qfusion.auditing import fitting
 from qfusion.auditing.design import make_design
 from qfusion.auditing.inputs import as_sample
-from qfusion.auditing.stacking import train_stacked
-from qfusion.auditing.training import Cases, train_in_place
+from qfusion.auditing.training import Cases, train_in_place, train_stacked
 from qfusion.models.training import Protocol, train
 
 

@@ -1,4 +1,5 @@
 import base64
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -32,3 +33,12 @@ def test_users_text_stays_text(result, tmp_path):
 def test_a_metric_that_is_no_share_is_not_shown_in_points(result):
     assert f"{result.comparisons['no_circuit'].score_b:.3f}" in result.to_latex()
     assert "points" not in str(result)
+
+
+def test_auc_has_one_column_whatever_the_metric(result):
+    by_accuracy = replace(result, settings=replace(result.settings, metric="accuracy"))
+    for audit, columns in ((result, 6), (by_accuracy, 7)):
+        assert {line.count(" & ") + 1 for line in audit.to_latex().splitlines() if " & " in line} == {columns}
+        table = BeautifulSoup(audit._repr_html_(), "html.parser").table
+        assert {len(row.find_all(["th", "td"])) for row in table.find_all("tr")} == {columns}
+    assert result.to_latex().count("AUC") == 1

@@ -37,8 +37,7 @@ from qfusion.auditing.design import Split
 from qfusion.auditing.inputs import Settings, as_inputs
 from qfusion.auditing.networks import BATCH, Batch, Classifier, all_seeded, circuits_of
 from qfusion.auditing.probe import Probe
-from qfusion.auditing.stacking import Finished, Member, train_stacked
-from qfusion.auditing.training import Cases, predict, train_in_place
+from qfusion.auditing.training import Cases, Finished, Member, predict, train_in_place, train_stacked
 from qfusion.circuits.call_forms import Survey, survey
 from qfusion.circuits.layer import NoStateError
 from qfusion.circuits.listening import Listener, RefusedCircuitError, listening

@@ -32,7 +32,7 @@ from qfusion.auditing.networks import (
     call_factory,
     circuits_of,
 )
-from qfusion.auditing.training import find_trunks
+from qfusion.auditing.trunks import find_trunks
 from qfusion.circuits import CircuitLayer, entangler_report, find_circuits
 from qfusion.circuits._simulator.tapes import decompose
 from qfusion.circuits.call_forms import sample_tape, survey, trainable_leaves
@@ -371,8 +371,8 @@ def _gradients(network: Classifier, rows: Tensor) -> dict[str, Tensor]:
     if outside := [leaf for leaf in leaves if leaf not in names]:
         raise ValueError(
             f"The output depends on a trainable tensor of shape {tuple(outside[0].shape)} that is not among "
-            "the model's parameters, so every arm would share it. Make it an nn.Parameter or a submodule of "
-            "the model, or set requires_grad=False."
+            "the model's parameters, so every control would share it. Make it an nn.Parameter or a "
+            "submodule of the model, or set requires_grad=False."
         )
     gradients = torch.autograd.grad(total, leaves, materialize_grads=True) if leaves else ()
     return {names[leaf]: gradient for leaf, gradient in zip(leaves, gradients, strict=True)}

@@ -52,8 +52,7 @@ _MEANINGS = {
 class Row(NamedTuple):
     name: str
     title: str
-    score: str
-    auc: str
+    scores: list[str]  # the deciding metric and, unless that is it, the AUC
     gain: str
     interval: str
     p: str
@@ -77,13 +76,18 @@ def auc(audit: "Audit", name: str) -> str:
     return "" if np.isnan(value) else f"{value:.3f}"
 
 
+def adds_auc(audit: "Audit") -> bool:
+    """Whether the AUC is shown beside the deciding metric."""
+    return audit.settings.metric != "auc"
+
+
+def _beside_auc(audit: "Audit", metric_cell: str, auc_cell: str) -> list[str]:
+    return [metric_cell, auc_cell] if adds_auc(audit) else [metric_cell]
+
+
 def own_scores(audit: "Audit") -> str:
     first = audit.comparisons[DECIDING[0]]
-    also = (
-        ""
-        if audit.settings.metric == "auc" or not auc(audit, HYBRID)
-        else f" and its AUC {auc(audit, HYBRID)}"
-    )
+    also = f" and its AUC {auc(audit, HYBRID)}" if adds_auc(audit) and auc(audit, HYBRID) else ""
     return f"The hybrid's {first.metric} is {score(first.score_a, first)}{also}."
 
 
@@ -93,8 +97,7 @@ def rows(audit: "Audit", *, stresses: bool = False) -> list[Row]:
         Row(
             name,
             title(name),
-            score(result.score_b, result),
-            auc(audit, name),
+            _beside_auc(audit, score(result.score_b, result), auc(audit, name)),
             _signed(result.difference, result),
             _interval(result),
             "< 0.001" if result.p_value < 0.001 else f"{result.p_value:.3f}",
@@ -275,7 +278,7 @@ def methods(audit: "Audit") -> str:
         f"We used qfusion {metadata.version('qfusion')}.",
         audit.reference and f"The hybrid was qfusion's reference model. {audit.reference}",
         f"The controls were: {controls}.",
-        "Each stand-in worked at the scale of the circuit's gates and readouts.",
+        "Each control worked at the scale of the circuit's gates and readouts.",
         audit.planted
         and f"As a positive control, a branch in the circuit's place told the label of "
         f"{audit.planted.share:.0%} of the cases, at the spread of the trained circuit's readouts.",
@@ -361,12 +364,12 @@ def as_text(audit: "Audit") -> str:
         console.print(OURS)
     console.print(f"\n{own_scores(audit)} Against:")
     table = Table("", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in ("Score", "AUC", "Gain", "95% interval"):
+    for heading in (*_beside_auc(audit, "Score", "AUC"), "Gain", "95% interval"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("Verdict", no_wrap=True)
     for row in [*rows(audit), *rows(audit, stresses=True)]:
         name = f"{row.title} *" if row.name in DECIDING else row.title
-        table.add_row(name, row.score, row.auc, row.gain, row.interval, row.verdict)
+        table.add_row(name, *row.scores, row.gain, row.interval, row.verdict)
     console.print(table)
     unit = " Gains are in points." if first.in_percent else ""
     console.print(f"* decides the verdict. Other models' verdicts are Holm-corrected.{unit}\n")
@@ -383,6 +386,7 @@ def as_html(audit: "Audit", page: str) -> str:
         sample=audit.design.sample,
         first=audit.comparisons[DECIDING[0]],
         deciding=DECIDING,
+        adds_auc=adds_auc(audit),
         title=title,
         meaning=meaning,
         rows=rows,
@@ -401,22 +405,27 @@ def as_html(audit: "Audit", page: str) -> str:
 def as_latex(audit: "Audit") -> str:
     first = audit.comparisons[DECIDING[0]]
     gain = "Gain (points)" if first.in_percent else "Gain"
-    heading = [
-        "Model",
-        first.metric[0].upper() + first.metric[1:],
-        "AUC",
+    numbers = [
+        *_beside_auc(audit, first.metric[0].upper() + first.metric[1:], "AUC"),
         gain,
         "95% interval",
         "p",
-        "Verdict",
     ]
-    hybrid = [title(HYBRID), score(first.score_a, first), auc(audit, HYBRID), "", "", "", ""]
+    hybrid = [
+        title(HYBRID),
+        *_beside_auc(audit, score(first.score_a, first), auc(audit, HYBRID)),
+        "",
+        "",
+        "",
+        "",
+    ]
+    others = [[row.title, *row.scores, row.gain, row.interval, row.p, row.verdict] for row in rows(audit)]
     table = tabulate(
-        [hybrid, *(row[1:] for row in rows(audit))],
-        heading,
+        [hybrid, *others],
+        ["Model", *numbers, "Verdict"],
         tablefmt="latex_booktabs",
         disable_numparse=True,
-        colalign=["left", "right", "right", "right", "right", "right", "left"],
+        colalign=["left", *["right"] * len(numbers), "left"],
     )
     return f"% needs \\usepackage{{booktabs}}\n{table.translate(_LATEX)}\n"
 
