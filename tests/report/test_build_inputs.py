@@ -2,7 +2,13 @@ import pytest
 
 from qfusion.report.build_inputs import files_imported, shared_digest
 
-PAGES_OWN = ["book/papers/a.md", "book/papers/a_tables.py", "book/papers/helper.py", "book/runs/a.ipynb"]
+PAGES_OWN = [
+    "book/_static/a.css",
+    "book/papers/a.md",
+    "book/papers/a_tables.py",
+    "book/papers/helper.py",
+    "book/runs/a.ipynb",
+]
 SHARED = [
     "book/results/a/run.npz",
     "book/claims/a.yml",

@@ -26,13 +26,13 @@ app.command()(audit.audit)
 app.add_typer(check.app, name="check")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     # Output has minus signs and users' own names, which a legacy code page such as cp1252 can't hold.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app()
+        app(arguments, prog_name="qfusion")
     except (ValueError, OSError) as error:
         # Bad input and missing files are the user's to fix, so they get a message and no traceback.
         print(f"Error: {error}", file=sys.stderr)

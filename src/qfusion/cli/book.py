@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sysconfig
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +9,10 @@ from typing import Annotated
 import typer
 
 from qfusion.cli.options import cores
+from qfusion.cli.run import run
 
 _MOST_PAGES_AT_ONCE = 4  # A page that loads torch takes most of a gigabyte.
-_TUTORIAL = (
-    "qfusion run multiview_benchmarks --seeds 0-1 -p experiment matched -p dataset wdbc"
-    " -p model mlp+concat_cq --out _build/tutorial"
-)
+_TUTORIAL = ["experiment=matched", "dataset=wdbc", "model=mlp+concat_cq"]  # as in book/tutorial.md
 
 
 def book(
@@ -33,9 +30,9 @@ def book(
 
     If only pages have changed since the last build, only they are executed again.
     """
-    from jupyter_book.sphinx import build_sphinx
-
+    os.environ["OMP_NUM_THREADS"] = "1"  # The pages run side by side. NumPy reads this as it loads.
     from qfusion.report.build_inputs import shared_digest
+    from qfusion.report.warm_kernels import forked_kernels, warm_up
     from qfusion.runs import find_study
     from qfusion.runs.study import RERUN_VARIABLE
 
@@ -49,34 +46,22 @@ def book(
         os.environ[RERUN_VARIABLE] = str(rerun.resolve())
     # Pages run the `qfusion` command, which must be this one even if its environment is not activated.
     os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
-    os.environ["OMP_NUM_THREADS"] = "1"  # The pages run side by side.
 
     # This file vouches for the pages of the last build. While it is absent, every page is executed.
     stamp, digest = study / "_build" / "inputs.sha256", shared_digest(study, rerun and rerun.resolve())
+    tutorial = study / "_build" / "tutorial"
     is_current = stamp.exists() and stamp.read_text() == digest
     if not is_current:
         stamp.unlink(missing_ok=True)
         # Records left by an earlier build would be skipped as done, and show the numbers of earlier code.
-        shutil.rmtree(study / "_build" / "tutorial", ignore_errors=True)
-    typer.echo(_TUTORIAL)
-    if status := subprocess.run(_TUTORIAL.split(), cwd=study).returncode:
-        raise typer.Exit(status)
-
-    typer.echo("Executing the edited pages." if is_current else "Executing every page.")
-    # As `jupyter-book build --all --warningiserror --keep-going`, which can't use several cores.
-    failure = build_sphinx(
-        study,
-        study / "_build" / "html",
-        noconfig=True,
-        path_config=study / "_config.yml",
-        confoverrides=settings,
-        freshenv=not is_current,
-        force_all=True,  # Writes every page again, since each shows the others' titles.
-        warningiserror=True,
-        keep_going=True,
-        quiet=True,
-        jobs=min(cores(), _MOST_PAGES_AT_ONCE),
-    )
+        shutil.rmtree(tutorial, ignore_errors=True)
+        warm_up(study)
+    with forked_kernels():
+        if not is_current:
+            # One run at a time, since a fork is safe only while no other thread is at work.
+            run("multiview_benchmarks", seeds="0-1", settings=_TUTORIAL, jobs=1, out=tutorial)
+        typer.echo("Executing the edited pages." if is_current else "Executing every page.")
+        failure = _build_pages(study, settings, afresh=not is_current)
     if failure:
         # After warnings Sphinx keeps the pages, and would not warn again. After an error it keeps none.
         if not isinstance(failure, BaseException):
@@ -84,6 +69,25 @@ def book(
         raise typer.Exit(1)
     stamp.write_text(digest)
     typer.echo(f"The book is at {(study / '_build/html/index.html').as_uri()}")
+
+
+def _build_pages(study: Path, settings: dict[str, object], *, afresh: bool) -> int | BaseException:
+    """As `jupyter-book build --all --warningiserror --keep-going`, which can't use several cores."""
+    from jupyter_book.sphinx import build_sphinx
+
+    return build_sphinx(
+        study,
+        study / "_build" / "html",
+        noconfig=True,
+        path_config=study / "_config.yml",
+        confoverrides=settings,
+        freshenv=afresh,
+        force_all=True,  # Writes every page again, since each shows the others' titles.
+        warningiserror=True,
+        keep_going=True,
+        quiet=True,
+        jobs=min(cores(), _MOST_PAGES_AT_ONCE),
+    )
 
 
 def _banner(study: Path, rerun: Path) -> str:

@@ -13,10 +13,12 @@ _IMPORTED = re.compile(r"(?m)^\s*(?:import|from) (\w+)")
 def shared_digest(study: Path, rerun: Path | None = None, library: Path = LIBRARY) -> str:
     """A digest of all that any page may read: the library, the installed packages, the study and a rerun.
 
-    The pages themselves are left out, with the files beside them that they import. Sphinx follows those.
+    The pages themselves are left out, with the files beside them that they import, and the styles and
+    scripts. Sphinx follows those.
     """
     pages = {*study.glob("book/**/*.md"), *study.glob("book/runs/*.ipynb")}
     own = pages | {file for page in pages for file in files_imported(page)}
+    own |= set(study.glob("book/_static/*"))
     roots = [library, study / "notebooks", study / "book", *([rerun] if rerun else [])]
     files = [study / "_config.yml", study / "_toc.yml"]
     for root in roots:
