@@ -29,6 +29,7 @@ sphinx:
       - sphinx-mathjax-offline
       - qfusion.report.run_pages
       - qfusion.report.show_code
+      - qfusion.report.downloads
     # `{eval}` needs the kernel to be alive while a page is read. In this mode a cell tagged `remove-cell`
     # may never run, so pages hide their set-up and their guards with `remove-input`.
     nb_execution_mode: inline
@@ -43,6 +44,7 @@ sphinx:
     suppress_warnings: [myst.domains, misc.highlighting_failure]
     html_static_path: [book/_static]
     html_css_files: [book.css]
+    html_js_files: [book.js]
     html_theme_options:
       navbar_persistent: []
       use_download_button: true
