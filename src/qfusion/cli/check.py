@@ -1,4 +1,4 @@
-"""`qfusion check`: test a paper's printed figures against each other."""
+"""`qfusion check`: test a paper's printed numbers against each other."""
 
 import json
 import re
@@ -13,42 +13,42 @@ if TYPE_CHECKING:
     from qfusion.stats.printed import Consistency
 
 app = typer.Typer(
-    help="Check a paper's printed figures. Type each as printed, trailing zeros included.",
+    help="Check a paper's printed numbers. Type each as printed, trailing zeros included.",
     no_args_is_help=True,
 )
 
-Figure = Annotated[str, typer.Argument(help="As printed, such as 0.8650 or 86.50%.")]
-Stated = Annotated[str | None, typer.Option(metavar="FIGURE", help="As printed.")]
+Printed = Annotated[str, typer.Argument(help="As printed, such as 0.8650 or 86.50%.")]
+Stated = Annotated[str | None, typer.Option(metavar="NUMBER", help="As printed.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON with 'possible' and 'sentence'.")]
 
 
 @app.command()
 def mean(
-    figure: Annotated[str, typer.Argument(help="As printed, such as 0.8650, 86.50% or '86.50 ± 0.42'.")],
+    number: Annotated[str, typer.Argument(help="As printed, such as 0.8650, 86.50% or '86.50 ± 0.42'.")],
     cases: Annotated[int, typer.Option(help="Test cases in one run; for recall, those of the class.")],
-    runs: Annotated[int, typer.Option(help="Runs that the figure is the mean of.")] = 1,
+    runs: Annotated[int, typer.Option(help="Runs that the number is the mean of.")] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Can this accuracy or recall come from whole counts?"""
     from qfusion.stats.printed import check_mean
 
-    _show(check_mean(figure, cases=cases, runs=runs), as_json)
+    _show(check_mean(number, cases=cases, runs=runs), as_json)
 
 
 @app.command()
 def f1(
-    figure: Figure,
-    precision: Annotated[str, typer.Option(metavar="FIGURE", help="As printed.")],
-    recall: Annotated[str, typer.Option(metavar="FIGURE", help="As printed.")],
+    number: Printed,
+    precision: Annotated[str, typer.Option(metavar="NUMBER", help="As printed.")],
+    recall: Annotated[str, typer.Option(metavar="NUMBER", help="As printed.")],
     averaged: Annotated[
-        bool, typer.Option("--averaged", help="The figures are means over runs, folds or classes.")
+        bool, typer.Option("--averaged", help="The numbers are means over runs, folds or classes.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Is this F1 possible for this precision and recall?"""
     from qfusion.stats.printed import check_f1
 
-    _show(check_f1(figure, precision=precision, recall=recall, averaged=averaged), as_json)
+    _show(check_f1(number, precision=precision, recall=recall, averaged=averaged), as_json)
 
 
 @app.command()
@@ -57,7 +57,7 @@ def confusion(
     accuracy: Stated = None,
     balanced_accuracy: Stated = None,
     recall: Annotated[
-        str | None, typer.Option("--recall", "--sensitivity", metavar="FIGURE", help="As printed.")
+        str | None, typer.Option("--recall", "--sensitivity", metavar="NUMBER", help="As printed.")
     ] = None,
     specificity: Stated = None,
     precision: Stated = None,
@@ -66,19 +66,19 @@ def confusion(
     classes: Annotated[str | None, typer.Option(help="The rows' names, such as malignant,benign.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Does this confusion matrix give the stated figures?"""
+    """Does this confusion matrix give the stated numbers?"""
     from qfusion.stats.printed import METRICS, check_confusion
 
-    figures = zip(METRICS, (accuracy, balanced_accuracy, recall, specificity, precision, f1), strict=True)
-    stated = {name: figure for name, figure in figures if figure is not None}
+    numbers = zip(METRICS, (accuracy, balanced_accuracy, recall, specificity, precision, f1), strict=True)
+    stated = {name: number for name, number in numbers if number is not None}
     names = [name.strip() for name in classes.split(",")] if classes else None
     _show(check_confusion(_parse_matrix(matrix), stated, runs=runs, classes=names), as_json)
 
 
 @app.command()
 def difference(
-    first: Figure,
-    second: Figure,
+    first: Printed,
+    second: Printed,
     cases: Annotated[int, typer.Option(help="Test cases, the same for both.")],
     as_json: AsJson = False,
 ) -> None:
@@ -94,7 +94,7 @@ def table(
         Path, typer.Argument(help="The paper's table, as CSV, TSV or xlsx: a row for each method.")
     ],
     cases: Annotated[int | None, typer.Option(help="Test cases in one run.")] = None,
-    runs: Annotated[int | None, typer.Option(help="Runs that each figure is the mean of; 1 if none.")] = None,
+    runs: Annotated[int | None, typer.Option(help="Runs that each number is the mean of; 1 if none.")] = None,
     positives: Annotated[
         int | None, typer.Option(help="Test cases of the positive class, for recall and specificity.")
     ] = None,

@@ -21,7 +21,7 @@ def claims(
         ),
     ] = None,
 ) -> None:
-    """Set each published figure beside ours, and say whether it reproduces."""
+    """Set each published number beside ours, and say whether it reproduces."""
     from rich.console import Console
     from rich.table import Column, Table
 

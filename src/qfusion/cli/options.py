@@ -43,7 +43,7 @@ def names_and_values(settings: list[str] | None) -> list[tuple[str, str]]:
     for setting in settings or []:
         name, separator, value = setting.partition("=")
         if not separator:
-            raise ValueError(f"-p {name} needs a value, as in `-p model twin`.")
+            raise ValueError(f"-p {name} needs a value, as in `-p model hybrid`.")
         pairs.append((name, value))
     return pairs
 
