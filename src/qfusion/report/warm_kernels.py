@@ -112,7 +112,7 @@ def _be_kernel(options: list[str], environment: Mapping[str, str], folder: Path 
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A kernel repeats there what its subprocesses print.
     gc.freeze()
     asyncio.set_event_loop(asyncio.new_event_loop())
-    kernel = IPKernelApp.instance(parent_handle=os.getppid())
+    kernel: Any = IPKernelApp.instance(parent_handle=os.getppid())
     kernel.initialize(options)
     if "matplotlib" in sys.modules:  # It attaches itself to a kernel only as it loads.
         kernel.shell.enable_matplotlib("inline")
