@@ -31,8 +31,8 @@ def book(
     If only pages have changed since the last build, only they are executed again.
     """
     os.environ["OMP_NUM_THREADS"] = "1"  # The pages run side by side. NumPy reads this as it loads.
+    from qfusion.cli.warm_kernels import forked_kernels, warm_up
     from qfusion.report.build_inputs import shared_digest
-    from qfusion.report.warm_kernels import forked_kernels, warm_up
     from qfusion.runs import find_study
     from qfusion.runs.study import RERUN_VARIABLE
 

@@ -6,7 +6,7 @@ import pytest
 # In a process of its own, as the build is: pytest's workers have threads, which a fork would lose.
 PAGES = """
 import matplotlib.pyplot, matplotlib_inline.backend_inline, nbclient, nbformat
-from qfusion.report.warm_kernels import forked_kernels
+from qfusion.cli.warm_kernels import forked_kernels
 
 def run(*cells):
     page = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
