@@ -1,6 +1,7 @@
 """The real notebooks, through papermill, for an epoch or two."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from qfusion.runs import load_records
 ROOT = Path(__file__).parents[2]
 
 
-def papermill(notebook, folder, **parameters):
+def papermill(notebook, folder, study=ROOT, **parameters):
     options = [word for name, value in parameters.items() for word in ("-p", name, str(value))]
     command = [
         sys.executable,
@@ -25,12 +26,18 @@ def papermill(notebook, folder, **parameters):
         *options,
     ]
     environment = {**os.environ, "QFUSION_RESULTS": str(folder)}
-    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    return subprocess.run(command, cwd=study, env=environment, capture_output=True, text=True)
 
 
 def test_multicircuit_fusion_takes_colour_images_of_five_classes(need_data, tmp_path):
     need_data("medmnist/retinamnist.npz")
-    done = papermill("multicircuit_fusion", tmp_path, dataset="retinamnist", epochs=1, augment="true")
+    # On all the training images, the plain baselines would take twice as long as the rest of the notebook.
+    notebook = shutil.copytree(ROOT / "notebooks", tmp_path / "study/notebooks") / "multicircuit_fusion.py"
+    text, call = notebook.read_text(encoding="utf-8"), "baseline_probabilities(reference."
+    assert call in text
+    notebook.write_text(text.replace(call, f"{call}at_most(120)."), encoding="utf-8")
+    options = {"dataset": "retinamnist", "epochs": 1, "augment": "true"}
+    done = papermill("multicircuit_fusion", tmp_path, study=tmp_path / "study", **options)
     assert done.returncode == 0, done.stderr
     (record,) = load_records("multicircuit_fusion", tmp_path)
     assert record.parameters["augment"] is True

@@ -31,6 +31,8 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # jsonschema loads this parser if JupyterLab has brought it. It takes a second, and we never need it.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     try:
         app(arguments, prog_name="qfusion")
     except (ValueError, OSError) as error:
