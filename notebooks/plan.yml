@@ -374,8 +374,8 @@ adaptive_fusion_as_coded:
     threads: 1
   runs: []
   follow_ups:
-    # One run is one published experiment: the mean of five fusions from one trained classical branch. Once
-    # finished, these runs judge the published figures, with the first runs beside them. A fused model's figure
+    # One run is one published experiment: the mean of five fusions from one trained classical branch.
+    # These runs judge the published figures, with the first runs beside them. A fused model's figure
     # is set against the prediction interval for one run. ResNet alone is judged as a mean of five runs, and the
     # published gain on it is shown and not judged.
     # The authors start from one of five trained ResNets and give no rule, while ours is not selected. So we
@@ -387,7 +387,6 @@ adaptive_fusion_as_coded:
     # The controls are compared with the first fusion. Neither test set is large enough for a verdict.
     authors_protocol:
       about: BreastMNIST and BUS-UCLM by the authors' scripts.
-      pending: true
       runs:
         - seeds: 0-9
     # All 780 BreastMNIST images, in the folds of multi-circuit fusion. Once finished, these runs give the verdict

@@ -10,16 +10,32 @@ where: {folds: 1, run_model: headline}
 
 # What several claims have in common. `<<` copies one of these into a claim. F1 takes label 1 as positive:
 # normal or benign in BreastMNIST, and malignant in BUS-UCLM.
+# The runs that follow the authors' scripts judge the numbers. `first_runs` says where our first runs, which follow
+# the abstract, have the same number. The chapter shows those beside them.
 shared:
+  - &as_coded {source: Abstract, notebook: adaptive_fusion_as_coded, follow_up: authors_protocol}
   - &tshf
-    source: Abstract
-    where: {dataset: breastmnist, model: resnet_fixed_tshf}
-    open_point: Each of our seeds trains its own branches, and ResNet goes on learning during fusion.
-  - &alone {source: Abstract, where: {dataset: breastmnist, model: resnet}}
+    <<: *as_coded
+    published_runs: 1  # five fusions from one trained ResNet
+    where:
+      model: resnet_fixed_tshf
+      condition: [breastmnist/frozen_0/accuracy, breastmnist/frozen_1/accuracy, breastmnist/frozen_2/accuracy,
+                  breastmnist/frozen_3/accuracy, breastmnist/frozen_4/accuracy]
+    first_runs: {dataset: breastmnist, model: resnet_fixed_tshf}
+    open_point: The authors start from one of five trained ResNets and give no rule for choosing it. Ours is not selected.
+  - &alone
+    <<: *as_coded
+    where: {model: resnet, condition: breastmnist/alone/accuracy}
+    first_runs: {dataset: breastmnist, model: resnet}
   - &shf
-    source: Abstract
-    where: {dataset: bus_uclm, model: resnet_trainable_shf}
-    open_point: The abstract names no backbone, and we take ResNet-18. The validation patients are ours.
+    <<: *as_coded
+    published_runs: 1
+    where:
+      model: resnet_trainable_shf
+      condition: [bus_uclm/from_f1_0/accuracy, bus_uclm/from_f1_1/accuracy, bus_uclm/from_f1_2/accuracy,
+                  bus_uclm/from_f1_3/accuracy, bus_uclm/from_f1_4/accuracy]
+    first_runs: {dataset: bus_uclm, model: resnet_trainable_shf}
+    open_point: The abstract names no backbone, and we take ResNet-18. The scripts name no BUS-UCLM checkpoint to start from.
   - &inbreast {source: Abstract, not_testable: "INbreast has access terms of its own, and we do not have it."}
 
 claims:
@@ -28,7 +44,10 @@ claims:
   - {<<: *tshf, id: breastmnist-tshf-auc, published: "0.9209", score: auc}
   - {<<: *alone, id: breastmnist-resnet-accuracy, published: "0.8474", score: accuracy, step: 0.00641}
   - {<<: *alone, id: breastmnist-resnet-auc, published: "0.8708", score: auc}
-  - {<<: *tshf, id: breastmnist-gain, source: "Abstract, by subtraction", published: "0.0359", score: accuracy, minus: {model: resnet}, step: 0.00641}
+  - id: breastmnist-gain
+    source: Abstract, by subtraction
+    published: "0.0359"
+    not_testable: The gain sets five fusions of one chosen ResNet against the mean of five ResNets, and no rule for that choice is given.
   - {<<: *shf, id: bus-uclm-shf-accuracy, published: "0.7846", score: accuracy, step: 0.03846}
   - {<<: *shf, id: bus-uclm-shf-f1, published: "0.8466", score: f1_1}
   - {<<: *inbreast, id: inbreast-shf-accuracy, published: "0.7042"}

@@ -7,10 +7,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 from scipy import stats
 
+from qfusion.report.claims import judge
 from qfusion.report.forest import show_forest
 from qfusion.report.results import PaperResults
 from qfusion.report.style import COLOURS, use_style
-from qfusion.report.tables import findings_table, percent, points, table
+from qfusion.report.tables import number, percent, points, table
 
 use_style()
 SETS = {"breastmnist": "BreastMNIST", "bus_uclm": "BUS-UCLM"}
@@ -40,26 +41,44 @@ found = results.findings()
 claimed_gain = found["breastmnist-gain"].published
 
 every_arm = results.where(run_model="all")  # the five seeds that ran every pairing
-authors_split = results.where(dataset="bus_uclm")
 by_patient = results.where(dataset="bus_uclm", folds=5)
 judged_on = {TSHF: results.where(dataset="breastmnist"), SHF: by_patient, SHALLOW: by_patient}
 deciding = {hybrid: runs.deciding(hybrid) for hybrid, runs in judged_on.items()}
 explaining = {hybrid: runs.explaining(hybrid) for hybrid, runs in judged_on.items()}
 
 
-def abstract_table():
-    words = SETS | {
-        "inbreast": "INbreast",
-        "resnet": "ResNet-18",
-        "accuracy": "accuracy",
-        "gain": "gain over ResNet-18",
+def judged_on_first_runs():
+    """The same numbers against our first runs, as means of five seeds that each train their own branches."""
+    dropped = ("notebook", "follow_up", "published_runs", "open_point")
+    claims = [
+        {key: value for key, value in claim.items() if key not in dropped} | {"where": claim["first_runs"]}
+        for claim in results.claims["claims"]
+        if "first_runs" in claim
+    ]
+    return {
+        each.id: each for each in judge(results.notebook, results.claims | {"claims": claims}, results.runs)
     }
+
+
+first = judged_on_first_runs()
+
+
+def abstract_table():
+    words = SETS | {"resnet": "ResNet-18", "accuracy": "accuracy"}
+
+    def cell(finding):
+        ours, low, high = (number(100 * share, 1) for share in (finding.ours, max(finding.low, 0), finding.high))
+        return f"**{ours}**, {finding.verdict}<br>({low} to {high})"
+
     rows = {}
-    for key, finding in found.items():
-        if finding.follow_up is None:
-            parts = key.replace("bus-uclm", "bus_uclm").split("-")
-            rows[" ".join(words.get(part, part.upper()) for part in parts)] = finding
-    return findings_table(rows, "Abstract")
+    for key, finding in first.items():
+        parts = key.replace("bus-uclm", "bus_uclm").split("-")
+        rows[" ".join(words.get(part, part.upper()) for part in parts)] = {
+            "Published": number(100 * finding.published, 2),
+            "By the scripts": cell(found[key]),
+            "By the abstract": cell(finding),
+        }
+    return table(rows, corner="Abstract")
 
 
 @cache
@@ -128,36 +147,6 @@ def static_against(fusion):
     """SHF against another fusion, by patient. Only the runs that name that fusion have it."""
     other = f"resnet_trainable_{fusion}"
     return by_patient.pin([other], run_model=None).compare(SHF, other)
-
-
-def authors_split_table():
-    labels = authors_split.arm(SHF).held_out().labels
-    scores = {
-        "SHF, published": {
-            "accuracy": found["bus-uclm-shf-accuracy"].published,
-            "f1_1": found["bus-uclm-shf-f1"].published,
-        },
-        "always malignant": {
-            "accuracy": labels.mean(),
-            "f1_1": 2 * labels.sum() / (labels.sum() + len(labels)),
-            "recall_0": 0,
-        },
-    }
-    models = {
-        SHF: "SHF, ours",
-        SHALLOW: "shallow SHF, ours",
-        "resnet_zero_shf": "SHF with zeros",
-        "resnet": "ResNet-18 alone",
-        "majority": "training majority (benign)",
-    }
-    scores |= {name: authors_split.arm(model).scores().mean() for model, name in models.items()}
-    assert scores["training majority (benign)"]["recall_0"] == 1
-    columns = {"accuracy": "Accuracy", "f1_1": "F1", "recall_0": "Benign found"}
-    rows = {
-        name: {title: percent(row[key]) for key, title in columns.items() if key in row}
-        for name, row in scores.items()
-    }
-    return table(rows, corner="Authors' split")
 
 
 def restarts():

@@ -226,7 +226,7 @@ def follow_up_list(*notebooks: PaperResults) -> Markdown | None:
             )
     if not lines:
         return None
-    heading = "**Planned afterwards.** We planned these runs after seeing scores. They replace no first run."
+    heading = "**Planned afterwards.** We planned these runs after seeing scores, and keep the first runs."
     return Markdown("\n".join([heading, "", *lines]))
 
 

@@ -1,0 +1,113 @@
+"""The tables and plots of adaptive-fusion.md that come from the runs by the authors' scripts."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from adaptive_fusion import SHALLOW, SHF, TSHF, found
+
+from qfusion.report.results import PaperResults
+from qfusion.report.style import COLOURS
+from qfusion.report.tables import number, percent, table
+
+results = PaperResults("adaptive_fusion_as_coded").follow_up("authors_protocol")
+STARTS = {"f1": "F1", "balanced_accuracy": "balanced accuracy", "accuracy": "accuracy"}
+BRANCHES = {
+    "resnet": "ResNet-18",
+    "shallow": "shallow CNN",
+    "fixed": "fixed circuit",
+    "trainable": "trainable circuit",
+}
+bus_labels = results.arm("resnet", condition="bus_uclm/alone/f1").held_out().labels
+
+
+def scores(model, images, stage, rule="accuracy"):
+    """A row for each seed."""
+    return results.arm(model, condition=f"{images}/{stage}/{rule}").scores()
+
+
+def five_fusions(model, images, stage, rule="accuracy"):
+    """A row for each seed, with the mean of the five fusions that start from its branches."""
+    return pd.concat([scores(model, images, f"{stage}_{n}", rule) for n in range(5)]).groupby("seed").mean()
+
+
+resnet, fused = scores("resnet", "breastmnist", "alone"), five_fusions(TSHF, "breastmnist", "frozen")
+static = five_fusions(SHF, "bus_uclm", "from_f1")
+
+
+def best_by_validation(seeds):
+    """The seed whose ResNet an author would start from, had they trained these."""
+    return resnet.loc[seeds].sort_values(["validation_accuracy", "validation_auc"]).index[-1]
+
+
+def mean_and_sd(accuracy):
+    return f"{100 * accuracy.mean():.1f} ± {100 * accuracy.std():.1f}"
+
+
+def breastmnist_table():
+    ways = {"ResNet-18 frozen": "frozen_0", "End to end": "end_to_end"}
+    seconds = {TSHF: "the circuit", "resnet_fixed_conv_tshf": "a convolution", "resnet_zero_tshf": "zeros"}
+    rows = {
+        f"fused with {name}": {
+            way: mean_and_sd(scores(model, "breastmnist", stage).accuracy) for way, stage in ways.items()
+        }
+        for model, name in seconds.items()
+    }
+    return table(rows, corner="Accuracy ± SD over seeds")
+
+
+def share_called_malignant(own):
+    return own.recall_1 * bus_labels.mean() + (1 - own.recall_0) * (1 - bus_labels.mean())
+
+
+def bus_rows():
+    rows = {}
+    for model, name in {SHF: "ResNet-18", SHALLOW: "shallow"}.items():
+        for start, words in STARTS.items():
+            rows[f"{name} SHF, branches by {words}"] = five_fusions(model, "bus_uclm", f"from_{start}")
+        rows[f"{name} SHF, branches from BreastMNIST"] = five_fusions(model, "bus_uclm", "from_breastmnist")
+        if model == SHF:
+            for rule in ("f1", "balanced_accuracy"):
+                label = f"{name} SHF, branches by F1, fusion by {STARTS[rule]}"
+                rows[label] = five_fusions(model, "bus_uclm", "from_f1", rule)
+    rows["ResNet-18 SHF with a convolution"] = scores("resnet_trainable_conv_shf", "bus_uclm", "from_f1_0")
+    rows["ResNet-18 SHF with zeros"] = scores("resnet_zero_shf", "bus_uclm", "from_f1_0")
+    return rows | {
+        f"{name} alone": scores(branch, "bus_uclm", "alone", "f1") for branch, name in BRANCHES.items()
+    }
+
+
+def bus_table():
+    rows = {
+        name: {
+            "Accuracy": percent(own.accuracy.mean()),
+            "Best seed": percent(own.accuracy.max()),
+            "Balanced accuracy": percent(own.balanced_accuracy.mean()),
+            "AUC": number(own.auc.mean(), 2),
+            "Called malignant": percent(share_called_malignant(own).mean(), 0),
+        }
+        for name, own in bus_rows().items()
+    }
+    return table(rows, corner="Model")
+
+
+def curves(model, stage):
+    """Test accuracy on BUS-UCLM, with a row for each seed and a column for each epoch."""
+    arm = results.arm("resnet", condition="bus_uclm/alone/f1")
+    return np.array(arm.arrays(f"{model}/bus_uclm/{stage}/test_accuracy"))
+
+
+def show_swings():
+    _, axes = plt.subplots(1, 2, sharey=True, width_ratios=(3, 2))
+    panels = {"ResNet-18 alone": curves("resnet", "alone"), "then fused (SHF)": curves(SHF, "from_f1_0")}
+    for axis, (title, accuracy) in zip(axes, panels.items(), strict=True):
+        epochs = np.arange(1, accuracy.shape[1] + 1)
+        axis.fill_between(
+            epochs, *(100 * np.quantile(accuracy, [0, 1], axis=0)), color="0.88", label="all seeds"
+        )
+        axis.plot(epochs, 100 * accuracy[0], color=COLOURS["hybrid"], linewidth=1, label="seed 0")
+        published = 100 * found["bus-uclm-shf-accuracy"].published
+        axis.axhline(published, color=COLOURS["published"], linestyle="--", label="published")
+        axis.set(title=title, xlabel="epoch", ylim=(0, 100))
+    axes[0].set_ylabel("test accuracy (%)")
+    axes[0].legend(ncols=3, loc="lower center", fontsize="small", columnspacing=1)
+    plt.show()
