@@ -116,10 +116,18 @@ def select_arm(
         raise ValueError(f"Several runs of one seed have {what}. Name the parameter that tells them apart.")
     evaluations = {}
     for seed, record in records.items():
-        evaluations[seed] = [e for e in record.evaluations if (e.model, e.condition) == (model, condition)]
+        evaluations[seed] = list(_by_arm(record).get((model, condition), []))
         if not evaluations[seed]:
             raise ValueError(f"{record.path.name} has no evaluation of {model} under {condition!r}.")
     return Arm(records, evaluations)
+
+
+@lru_cache(maxsize=1024)  # A record may hold hundreds of evaluations, and a table asks for each in turn.
+def _by_arm(record: Record) -> dict[tuple[str, str], list[Evaluation]]:
+    evaluations: dict[tuple[str, str], list[Evaluation]] = {}
+    for each in record.evaluations:
+        evaluations.setdefault((each.model, each.condition), []).append(each)
+    return evaluations
 
 
 def compare_arms(a: Arm, b: Arm, *, keep: np.ndarray | slice = slice(None), **options: Any) -> Comparison:
@@ -202,7 +210,7 @@ def _pooled(folds: list[Evaluation]) -> HeldOut:
     return _pool(tuple(folds))
 
 
-@lru_cache(maxsize=1024)  # A chapter compares one arm with many, and each array is read from its file.
+@lru_cache(maxsize=8192)  # A chapter compares one arm with many, and each array is read from its file.
 def _pool(folds: tuple[Evaluation, ...]) -> HeldOut:
     names = [name for name in HeldOut._fields if name in folds[0].arrays]
     by_fold = {name: [fold.arrays[name] for fold in folds] for name in names}

@@ -12,6 +12,9 @@ from qfusion.runs import PlannedRun, find_study, planned_records, read_plan
 from qfusion.runs.plan import follow_ups
 from qfusion.stats import Comparison, headline, holm
 
+# By the rules and the evaluations compared. The book asks for one comparison in several places.
+_compared: dict[Hashable, Comparison] = {}
+
 
 class Deciding(NamedTuple):
     """A hybrid against the two controls that decide its verdict."""
@@ -62,8 +65,6 @@ class PaperResults:
         self.claims = read_claims(notebook, self._study)
         self._where: dict[str, Any] = self.claims.get("where", {})
         self._pinned: dict[str, dict[str, Any]] = {}
-        # Shared with every narrowed copy, since a chapter asks for one comparison in several places.
-        self._compared: dict[Hashable, Comparison] = {}
 
     def where(self, **settings: Any) -> Self:
         """Look for every arm under these settings, on top of the claims file's `where`.
@@ -164,14 +165,14 @@ class PaperResults:
         -------
         Comparison
         """
-        rules = {"metric": self.plan["metric"], "margin": self.plan["margin"]}
+        rules = {"metric": self.plan["metric"], "margin": self.plan["margin"]} | options
         a, b = self.arm(hybrid), self.arm(other)
-        if options:
-            return compare_arms(a, b, **rules | options)
+        if rules.keys() != {"metric", "margin"}:
+            return compare_arms(a, b, **rules)
         key = (*rules.values(), *(tuple(chain(*arm.evaluations.values())) for arm in (a, b)))
-        if key not in self._compared:
-            self._compared[key] = compare_arms(a, b, **rules)
-        return self._compared[key]
+        if key not in _compared:
+            _compared[key] = compare_arms(a, b, **rules)
+        return _compared[key]
 
     def controls(self, hybrid: str, role: str) -> list[str]:
         """The names of a hybrid's controls in the plan.

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -46,7 +47,8 @@ def scan_records(
     damage = []
     for path in sorted(folder.glob("*.npz")):
         try:
-            record = Record.read(path)
+            file = path.stat()
+            record = _read_once(path, path.absolute(), (file.st_ino, file.st_mtime_ns, file.st_size))
             if with_arrays:
                 record.read_arrays()
         except DamagedRecordError as error:
@@ -57,6 +59,12 @@ def scan_records(
         if key not in found or record.provenance["finished"] > found[key].provenance["finished"]:
             found[key] = record
     return found, damage
+
+
+@lru_cache(maxsize=2048)
+def _read_once(path: Path, _place: Path, _version: tuple[int, ...]) -> Record:
+    """The same file gives the same evaluations, so that what the report works out from them can be kept."""
+    return Record.read(path)
 
 
 def load_records(
