@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from qfusion.report.arms import Arm, compare_arms
+from qfusion.report.arms import Arm
 from qfusion.report.results import Deciding, PaperResults
 from qfusion.stats import Comparison
 
@@ -40,9 +40,8 @@ class Planted:
     @cached_property
     def deciding(self) -> Deciding:
         """Against the hybrid's own two controls, in its metric and with its margin."""
-        rules = {key: self.results.plan[key] for key in ("metric", "margin")}
-        controls = map(self.results.arm, self.results.controls(self.hybrid, "deciding"))
-        return Deciding(*(compare_arms(self.arm, control, **rules) for control in controls))
+        controls = self.results.controls(self.hybrid, "deciding")
+        return Deciding(*(self.results.compare(self.arm, control) for control in controls))
 
     @property
     def measured(self) -> Comparison:
