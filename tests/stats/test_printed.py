@@ -35,12 +35,12 @@ def test_a_half_may_round_either_way():
 def test_the_sentence_gives_neighbours_and_innocent_explanations():
     assert check_mean("84.17%", cases=156, runs=5).sentence.endswith("656 gives 84.10% and 657 gives 84.23%.")
     assert "truncating" in check_mean("0.66", cases=3).sentence
-    assert "any figure would pass" in check_mean("0.84", cases=156).sentence
+    assert "any number would pass" in check_mean("0.84", cases=156).sentence
 
 
 @pytest.mark.parametrize("figure", [0.86, "", "%", "-0.5", "101", "1e-3", "0.8 ± 0.1", "nan"])
 def test_what_is_not_a_printed_share_is_refused(figure):
-    with pytest.raises(ValueError, match=r"as text|not a figure|more than 100%"):
+    with pytest.raises(ValueError, match=r"as text|not a number|from one run|more than 100%"):
         check_mean(figure, cases=10)
 
 
@@ -63,7 +63,7 @@ def test_f1_limits(f1, one_run, averaged):
     single = check_f1(f1, precision="0.900", recall="60.0%")
     assert single.possible == one_run
     assert check_f1(f1, precision="0.900", recall="60.0%", averaged=True).possible == averaged
-    assert ("if the figures are means" in single.sentence) == (averaged and not one_run)
+    assert ("if the numbers are means" in single.sentence) == (averaged and not one_run)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_summed_matrix_does_not_judge_mean_precision():
         ([[1, 2, 3], [4, 5, 6]], {"f1": "0.5"}, "square"),
         ([[0.9, 0.1], [0.2, 0.8]], {"f1": "0.5"}, "whole number"),
         ([[1, 2], [3, 4]], {"auc": "0.5"}, "Unknown metric"),
-        ([[1, 2], [3, 4]], {}, "no figure"),
+        ([[1, 2], [3, 4]], {}, "no number"),
     ],
 )
 def test_unusable_matrices_are_refused(matrix, stated, reason):

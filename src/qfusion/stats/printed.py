@@ -67,7 +67,7 @@ def check_mean(figure: str, *, cases: int, runs: int = 1) -> Consistency:
     mean, sd = parse_mean_and_sd(figure)
     cases, runs = _count(cases, "cases", least=1), _count(runs, "runs", least=1)
     if sd is not None and runs == 1:
-        raise ValueError(f"{figure!r} is not a figure of one run. Give the number of runs.")
+        raise ValueError(f"{figure!r} cannot come from one run. Give the number of runs.")
     total = cases * runs
     nearest = round(mean.value * total)
     if not mean.counts(total):
@@ -81,7 +81,7 @@ def check_mean(figure: str, *, cases: int, runs: int = 1) -> Consistency:
         return _check_sd(mean, sd, cases, runs)
     sentence = f"{mean} is possible: {nearest} of {total} rounds to it."
     if total * (mean.unit + 2 * FLOAT_ERROR) >= 1:
-        sentence += " With this many cases and so few digits, any figure would pass."
+        sentence += " With this many cases and so few digits, any number would pass."
     return Consistency(True, sentence)
 
 
@@ -190,7 +190,7 @@ def check_f1(f1: str, *, precision: str, recall: str, averaged: bool = False) ->
     if not possible and stated.meets(*limits(Fraction(1), averaged), Fraction(1)):
         sentence += _NEAR_MISS
     elif not possible and stated.meets(*limits(HALF, True)):
-        sentence += " It would be possible if the figures are means over runs, folds or classes."
+        sentence += " It would be possible if the numbers are means over runs, folds or classes."
     return Consistency(possible, sentence)
 
 
@@ -236,7 +236,7 @@ def check_confusion(
     figures = {name: PrintedFigure.parse(text) for name, text in stated.items() if name not in skipped}
     note = f" Not checked, as a summed matrix does not fix the mean: {', '.join(skipped)}." if skipped else ""
     if not figures:
-        raise ValueError("There is no figure to check against the matrix." + note)
+        raise ValueError("There is no number to check against the matrix." + note)
 
     def misses(scores: dict[str, Fraction], slack: Fraction = HALF) -> list[str]:
         return [
@@ -256,7 +256,7 @@ def check_confusion(
     sentence = f"At its closest,{how}, the matrix gives {listed}." if how else f"The matrix gives {listed}."
     transposed = [list(column) for column in zip(*counts, strict=True)]
     if any(not misses(other) for _, other in _readings(transposed, names)):
-        sentence += " The figures would fit if its rows are predictions and its columns true classes."
+        sentence += " The numbers would fit if its rows are predictions and its columns true classes."
     elif not misses(scores, Fraction(1)):
         sentence += _NEAR_MISS
     if any(sum(row) % runs for row in counts):

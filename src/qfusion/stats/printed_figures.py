@@ -28,7 +28,7 @@ class PrintedFigure:
             raise ValueError(f"Pass {text!r} as text, exactly as printed: a number loses its trailing zeros.")
         match = re.fullmatch(_NUMBER, text.strip())
         if match is None:
-            raise ValueError(f"{text[:60]!r} is not a figure such as 0.8654 or 86.54%.")
+            raise ValueError(f"{text[:60]!r} is not a number such as 0.8654 or 86.54%.")
         whole, fraction, exponent, sign = match.groups(default="")
         decimals = len(fraction) - int(exponent or 0)
         number = int(whole + fraction) / Fraction(10) ** decimals

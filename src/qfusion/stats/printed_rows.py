@@ -56,7 +56,7 @@ def _check_share_cell(text: str, cases: int | None, needs: str, runs: int | None
     if cases is None:
         raise ValueError(f"It needs {needs}.")
     if runs is None:  # taking a mean for one run would accuse it wrongly
-        raise ValueError("It needs the number of runs, which is 1 if the figure is not a mean.")
+        raise ValueError("It needs the number of runs, which is 1 if the value is not a mean.")
     return check_mean(text, cases=cases, runs=runs)
 
 
