@@ -46,11 +46,11 @@ def warm_up(study: Path) -> None:
     from numba.core.registry import cpu_target
 
     from qfusion.report.claims import ledger
-    from qfusion.report.summary import judge_hybrids, pool_hybrids
+    from qfusion.report.summary import judge_hybrids, verdict_rows
 
     cpu_target.target_context.refresh()  # Numba does this before it loads the circuits' kernel.
     ledger(study)
-    pool_hybrids(judge_hybrids(study))
+    verdict_rows(judge_hybrids(study))
     gc.freeze()
     gc.enable()
 
@@ -110,6 +110,7 @@ def _be_kernel(options: list[str], environment: Mapping[str, str], folder: Path 
     tempfile.tempdir = None
     os.chdir(folder or ".")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A kernel repeats there what its subprocesses print.
+    sys.modules["debugpy"] = None  # type: ignore[assignment]  # The debugger is half of a kernel's start.
     gc.freeze()
     asyncio.set_event_loop(asyncio.new_event_loop())
     kernel: Any = IPKernelApp.instance(parent_handle=os.getppid())
