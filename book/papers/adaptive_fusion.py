@@ -67,7 +67,9 @@ def abstract_table():
     words = SETS | {"resnet": "ResNet-18", "accuracy": "accuracy"}
 
     def cell(finding):
-        ours, low, high = (number(100 * share, 1) for share in (finding.ours, max(finding.low, 0), finding.high))
+        ours, low, high = (
+            number(100 * share, 1) for share in (finding.ours, max(finding.low, 0), finding.high)
+        )
         return f"**{ours}**, {finding.verdict}<br>({low} to {high})"
 
     rows = {}

@@ -10,7 +10,7 @@ from qfusion.report.claims import Finding, judged, ledger
 from qfusion.report.style import Text
 from qfusion.report.summary import Hybrid, PooledAnswer, count_verdicts, main_tests, pool_hybrids
 from qfusion.report.summary_plot import save_summary
-from qfusion.report.tables import estimate, gain, number, percent, table, tally
+from qfusion.report.tables import could_have_seen, estimate, gain, number, percent, table, tally
 from qfusion.stats.pooling import PooledGain
 
 PICTURE = Path("book/_static/summary.png")
@@ -49,6 +49,11 @@ class Paper:
         """The verdict of its one main test, or a count of those of several."""
         tests = main_tests(self.hybrids)
         return count_verdicts(tests) if len(tests) > 1 else self.first.verdict
+
+    @property
+    def could_have_seen(self) -> str:
+        """What its main tests could have detected."""
+        return could_have_seen(*(each.sensitivity for each in main_tests(self.hybrids) or self.hybrids))
 
 
 def gather_papers(hybrids: Sequence[Hybrid], findings: Sequence[Finding]) -> list[Paper]:
@@ -122,6 +127,7 @@ def card(paper: Paper) -> str:
         f"*Our gain over the replacement:* {gain(paper.first.replacement)}, on {paper.first.setting}.",
         f"*Published numbers:* **[{paper.reproduced}](published.md)**.",
         f"*Verdict on the circuit:* **{paper.verdicts}**.",
+        f"*Could we have seen a gain?* {paper.could_have_seen}",
     ]
     if constructed := [each for each in paper.hybrids if each.constructed]:
         verdicts = "; ".join(f"**{each.verdict}** on the {each.setting}" for each in constructed)
@@ -139,6 +145,7 @@ def readme_with_findings(readme: str, hybrids: Sequence[Hybrid], findings: Seque
             "Published numbers": paper.reproduced,
             "Our gain over the replacement": f"{gain(paper.first.replacement)} on {paper.first.setting}",
             "Verdicts on the circuit": paper.verdicts,
+            "Could we have seen a gain?": paper.could_have_seen,
         }
         for paper in gather_papers(hybrids, findings)
     }

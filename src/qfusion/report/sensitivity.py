@@ -97,7 +97,7 @@ def sensitivity(results: PaperResults, hybrid: str) -> Sensitivity | None:
         None unless planted models are planned in this setting, and all of them are recorded.
     """
     source = results.follow_up(FOLLOW_UP) if FOLLOW_UP in results.follow_up_names else results
-    run_models = {}
+    run_models: dict[str, object] = {}
     for parameters, record in source.runs_in_setting:
         if record is None:
             return None

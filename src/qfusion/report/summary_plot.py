@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 from textwrap import fill
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +17,13 @@ from qfusion.report.summary import POOLED_MARGIN, POOLED_METRIC, Hybrid, pool_hy
 from qfusion.stats import format_number
 
 _WIDEST = 8  # points; the axis ends here, so that one large gain does not flatten the others
+_DETECTS: dict[str, Any] = {
+    "color": "black",
+    "marker": "*",
+    "markersize": 5,
+    "markeredgewidth": 0,
+    "linestyle": "",
+}
 
 
 class _Interval(NamedTuple):
@@ -29,6 +36,8 @@ class _Interval(NamedTuple):
     low: float
     gain: float
     high: float
+    detects: float | None = None
+    is_silent: bool = False  # A gain was planted, and the test found none.
 
 
 def draw_summary(figure: Figure, hybrids: Sequence[Hybrid]) -> None:
@@ -57,8 +66,13 @@ def draw_summary(figure: Figure, hybrids: Sequence[Hybrid]) -> None:
         for verdict, (colour, marker) in VERDICT_STYLES.items()
         if any(each.verdict == verdict for each in intervals)
     ]
-    figure.legend(handles=keys, loc="outside upper center", ncols=4, fontsize="small", columnspacing=1)
-    figure.set_size_inches(5.4, 0.9 + 0.12 * top)
+    if any(each.detects is not None for each in intervals):
+        keys.append(Line2D([], [], label="smallest planted gain found", **_DETECTS))
+    if any(each.is_silent for each in intervals):
+        hollow = {"color": "black", "marker": "o", "markerfacecolor": "white", "linestyle": ""}
+        keys.append(Line2D([], [], label="hollow: none found", **hollow))
+    figure.legend(handles=keys, loc="outside upper center", ncols=3, fontsize="small", columnspacing=1)
+    figure.set_size_inches(5.4, 1.1 + 0.12 * top)
 
 
 def save_summary(path: Path, hybrids: Sequence[Hybrid]) -> None:
@@ -72,7 +86,7 @@ def save_summary(path: Path, hybrids: Sequence[Hybrid]) -> None:
 def summary_digest(hybrids: Sequence[Hybrid]) -> str:
     """A digest of all that the plot shows, by which a stale copy can be told."""
     rows = [
-        [value if isinstance(value, str) else f"{value:z.1f}" for value in each]
+        [f"{value:z.1f}" if isinstance(value, float) else value for value in each]
         for each in _intervals(hybrids)
     ]
     return hashlib.sha256(repr(rows).encode()).hexdigest()
@@ -83,7 +97,10 @@ def _intervals(hybrids: Sequence[Hybrid]) -> list[_Interval]:
     for each in hybrids:
         result = each.replacement
         numbers = 100 * np.array([result.margin, result.low, result.difference, result.high])
-        intervals.append(_Interval(each.authors, each.setting, each.verdict, *numbers))
+        detects = None if each.detects is None else 100 * each.detects
+        is_silent = each.sensitivity is not None and detects is None
+        interval = _Interval(each.authors, each.setting, each.verdict, *numbers)
+        intervals.append(interval._replace(detects=detects, is_silent=is_silent))
     if pooled := pool_hybrids(hybrids):
         mean = pooled.replacement
         numbers = 100 * np.array([POOLED_MARGIN, mean.low, mean.gain, mean.high])
@@ -95,7 +112,10 @@ def _intervals(hybrids: Sequence[Hybrid]) -> list[_Interval]:
 def _draw_interval(axis: Axes, y: float, interval: _Interval) -> None:
     colour, marker = VERDICT_STYLES[interval.verdict]
     axis.plot([interval.low, interval.high], [y, y], color=colour, linewidth=1.3)
-    axis.plot(interval.gain, y, marker, color=colour, markersize=4)
+    face = "white" if interval.is_silent else colour
+    axis.plot(interval.gain, y, marker, color=colour, markerfacecolor=face, markersize=4)
+    if interval.detects is not None:
+        axis.plot(min(interval.detects, _WIDEST), y, clip_on=False, **_DETECTS)
     gain, low, high = (format_number(x, 0, signed=True) for x in (interval.gain, interval.low, interval.high))
     style = {"va": "center", "color": colour, "size": "small"}
     if interval.gain > _WIDEST:

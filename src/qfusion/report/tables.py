@@ -168,22 +168,44 @@ def amount(value: float, like: Comparison) -> Text:
     )
 
 
-def could_have_seen(found: Sensitivity | None) -> Text:
-    """A sentence on what one hybrid's test could have detected, for `verdict_box`."""
+def detection(found: Sensitivity | None) -> Text:
+    """What one test could have seen, in a few words for a table's cell."""
     if found is None:
+        return Text("not tested yet")
+    if found.detects is None:
+        return Text(f"nothing: {found.finding}")
+    return amount(found.detects, found.planted[-1].measured)
+
+
+def could_have_seen(*tests: Sensitivity | None) -> Text:
+    """The answer to "Could we have seen a gain?", for one test or for several."""
+    tested = [each for each in tests if each is not None]
+    if not tested:
         return Text(NO_POSITIVE_CONTROL)
-    largest = found.planted[-1]
-    planted, measured = amount(largest.gain, largest.measured), gain(largest.measured)
-    if found.detects is not None:
-        size = amount(found.detects, largest.measured)
-        return Text(
-            f"Yes, down to {size}: that is the smallest gain that we planted and our test then found."
-        )
-    if found.finding == "deaf":
-        reason = f"of a planted gain of {planted}, the network took only {measured}"
-    else:
-        reason = f"the cases are too few to confirm even a planted gain of {planted}, measured as {measured}"
-    return Text(f"No, so this result is silent on circuits: {reason}.")
+    found = sorted((each for each in tested if each.detects is not None), key=lambda each: each.detects or 0)
+    if len(tests) == 1 and found:
+        return Text(f"Yes, if it was {detection(found[0])} or more: we planted such a gain, and found it.")
+    if len(tests) == 1:
+        like = tested[0].planted[-1].measured
+        planted = amount(tested[0].planted[-1].gain, like)
+        if tested[0].finding == "deaf":
+            reason = f"we planted a gain of {planted}, and the network took only {gain(like)}"
+        else:
+            reason = f"the cases are too few to confirm a planted gain of {planted}, measured as {gain(like)}"
+        return Text(f"No, so this result is silent on circuits: {reason}.")
+
+    clauses = []
+    if found:
+        which = "Yes: every test" if len(found) == len(tests) else f"{len(found)} of the {len(tests)} tests"
+        sizes = " to ".join(dict.fromkeys(detection(each) for each in (found[0], found[-1])))
+        clauses.append(f"{which} found a gain that we planted, once it was as large as {sizes}")
+    if silent := len(tested) - len(found):
+        what = "found none" if found else f"of the {len(tests)} tests found no gain that we planted"
+        clauses.append(f"{silent} {what}, and so {'is' if silent == 1 else 'are'} silent on circuits")
+    if untested := len(tests) - len(tested):
+        clauses.append(f"in {untested} we have not planted one yet")
+    text = "; ".join(clauses)
+    return Text(f"{text}.")
 
 
 def verdict_box(*, numbers: str, circuit: str, sensitivity: str = NO_POSITIVE_CONTROL) -> Markdown:

@@ -1,0 +1,225 @@
+"""The tables and the plot of could-it-help.md."""
+
+import re
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from qfusion.report.results import Deciding, PaperResults
+from qfusion.report.style import COLOURS, use_style
+from qfusion.report.summary import judge_hybrids, main_tests
+from qfusion.report.tables import detection, gain, percent, table
+from qfusion.stats import compare_scores, holm
+
+use_style()
+# A hybrid that is not named here goes by its name in the records.
+ARCHITECTURES = {
+    ("multicircuit_fusion", "hybrid"): "multi-circuit CNN",
+    ("multiview_benchmarks", "att_cq"): "Att-CQ",
+    ("multiview_benchmarks", "att_cq_plain"): "Att-CQ",
+    ("multiview_benchmarks", "concat_cq"): "Concat-CQ",
+    ("multiview_benchmarks", "concat_cq_plain"): "Concat-CQ",
+    ("multiview_benchmarks", "early"): "early route",
+    ("multiview_benchmarks", "latent"): "latent route",
+    ("multiview_benchmarks", "attention"): "attention route",
+    ("multiview_benchmarks", "late"): "late route",
+    ("multiview_benchmarks", "alone"): "nine qubits alone",
+    ("multiview_native", "att_cq"): "attention on views",
+    ("multiview_native", "tmc_q"): "evidence on views",
+    ("adaptive_fusion", "resnet_fixed_tshf"): "ResNet TSHF",
+    ("adaptive_fusion", "resnet_trainable_shf"): "ResNet SHF",
+    ("adaptive_fusion", "shallow_trainable_shf"): "shallow SHF",
+    ("graph_selection", "dg_qfs"): "DG-QFS",
+    ("qcnn", "qcnn"): "quantum CNN",
+    ("transfer_learning", "dressed"): "dressed circuit",
+}
+DATA_SETS = {
+    "breastmnist": "BreastMNIST",
+    "bus_uclm": "BUS-UCLM",
+    "covertype_sample": "Covertype",
+    "digits_900": "Digits",
+    "fashion_01": "Fashion-MNIST",
+    "fashion_mnist": "Fashion-MNIST",
+    "hymenoptera": "ants and bees",
+    "mfeat": "Multiple Features",
+    "pneumoniamnist": "PneumoniaMNIST",
+    "steel": "Steel Plates",
+}
+DESIGNS = {"nine_qubits": "nine qubits", "two_circuits": "two circuits", "patches": "patch circuit"}
+FINDING_COLOURS = {"hears": COLOURS["hybrid"], "deaf": COLOURS["twin"], "too few cases": COLOURS["baseline"]}
+
+
+def architecture(notebook, model):
+    return ARCHITECTURES.get((notebook, model), model)
+
+
+tests = main_tests(judge_hybrids())
+tested = [each for each in tests if each.sensitivity]
+by_finding = {name: [each for each in tested if each.sensitivity.finding == name] for name in FINDING_COLOURS}
+by_architecture = {}
+for each in tests:
+    by_architecture.setdefault(architecture(each.notebook, each.model), []).append(each)
+
+
+def share_taken(test):
+    """Of the largest planted gain."""
+    largest = test.sensitivity.planted[-1]
+    return largest.measured.difference / largest.gain
+
+
+def show_planted_against_measured():
+    panels = {name: [each for each in own if each.sensitivity] for name, own in by_architecture.items()}
+    panels = {name: own for name, own in panels.items() if own}
+    rows = -(-len(panels) // 3)
+    figure, axes = plt.subplots(rows, 3, figsize=(6.4, 0.9 + 1.75 * rows), squeeze=False)
+    for axis in axes.flat[len(panels) :]:
+        axis.remove()
+    for axis, (name, own) in zip(axes.flat, panels.items(), strict=False):
+        for test in own:
+            colour, planted = FINDING_COLOURS[test.sensitivity.finding], test.sensitivity.planted
+            x = 100 * np.array([each.gain for each in planted])
+            low, y, high = (
+                100 * np.array([[m.low, m.difference, m.high] for m in (each.measured for each in planted)]).T
+            )
+            faces = [colour if each.deciding.verdict == "better" else "white" for each in planted]
+            axis.errorbar(x, y, [y - low, high - y], color=colour, linewidth=1, elinewidth=0.7)
+            axis.scatter(x, y, s=16, c=faces, edgecolors=colour, zorder=3)
+        axis.axline((0, 0), slope=1, color="black", linestyle=":", linewidth=1)
+        axis.axhline(0, color="black", linewidth=0.6)
+        axis.set_ylim(top=max(axis.get_xlim()[1], axis.get_ylim()[1]))
+        axis.set_title(name)
+        axis.tick_params(labelsize="small")
+    keys = [Line2D([], [], color=colour, label=name) for name, colour in FINDING_COLOURS.items()]
+    keys.append(Line2D([], [], color="black", marker="o", linestyle="", label="filled: reads better"))
+    figure.legend(handles=keys, loc="outside upper center", ncols=4, fontsize="small", columnspacing=1)
+    figure.supxlabel("planted gain (points)", size="medium")
+    figure.supylabel("measured gain (points)", size="medium")
+    plt.show()
+
+
+def detects_table():
+    rows = {}
+    for name, own in by_architecture.items():
+        for test in own:
+            encoding = ", second encoding" if test.model.endswith("_plain") else ""
+            setting = test.full_setting.split(", Table")[0]
+            rows[f"{name}, {setting}{encoding}"] = {
+                "Could have seen": detection(test.sensitivity),
+                "Takes, of the largest": percent(max(share_taken(test), 0), 0) if test.sensitivity else "",
+                "Real gain": gain(test.replacement),
+            }
+    return table(rows, corner="Test")
+
+
+def kept_by_graph_selection(k, share=100):
+    """The mean share of the planted features that each selector keeps."""
+    later = PaperResults("graph_selection").follow_up("planted")
+    arm = later.arm(f"planted_{share}_dg_qfs", run_model="planted", split="image", condition=f"k={k}")
+    return arm.scores().filter(like="kept_by_").mean().rename(lambda name: name.removeprefix("kept_by_"))
+
+
+def teacher_trials():
+    """For each finished trial of an architecture, each learner's scores, with a row for each seed."""
+    trials = {}
+    for notebook in dict.fromkeys(each.notebook for each in tests):
+        results = PaperResults(notebook)
+        runs = results.follow_up("teacher").runs if "teacher" in results.follow_up_names else results.runs
+        unfinished = {run.parameters["dataset"] for run in runs if run.record is None}
+        for parameters, record in runs:
+            if parameters["dataset"] not in unfinished:
+                for each in record.evaluations:
+                    if match := re.fullmatch("teacher_(own_angles|new_angles|replacement)_(.+)", each.model):
+                        name = f"{architecture(notebook, match[2])}, {DATA_SETS[parameters['dataset']]}"
+                        scores = trials.setdefault(name, {}).setdefault(parameters["seed"], {})
+                        scores |= _teacher_scores(match[1], each)
+    return {name: pd.DataFrame(seeds).T for name, seeds in trials.items()}
+
+
+def _teacher_scores(learner, evaluation):
+    """Multi-circuit fusion records the held circuit as a condition, and the others as a second score."""
+    if evaluation.condition == "held_at_mean":
+        return {f"{learner}_held": evaluation.scores["accuracy"]}
+    if evaluation.condition not in ("clean", "best"):
+        return {}
+    names = {"accuracy": learner, "held_accuracy": f"{learner}_held"}
+    return {name: evaluation.scores[score] for score, name in names.items() if score in evaluation.scores}
+
+
+def over_replacement(scores, learner):
+    rules = {"higher_is_better": True, "design": "independent", "metric": "accuracy"}
+    return compare_scores(scores[learner], scores.replacement, **rules)
+
+
+def teacher_table(trials):
+    def cell(scores, learner):
+        return f"{percent(scores[learner].mean())}<br>{over_replacement(scores, learner).verdict}"
+
+    rows = {
+        name: {
+            "From the teacher's angles": cell(scores, "own_angles"),
+            "The same, circuit held": percent(scores.own_angles_held.mean())
+            if "own_angles_held" in scores
+            else "",
+            "From new angles": cell(scores, "new_angles"),
+            "Replacement": percent(scores.replacement.mean()),
+        }
+        for name, scores in trials.items()
+    }
+    return table(rows, corner="Network, inputs")
+
+
+best_chance = PaperResults("best_chance")
+contests = {
+    f"{DESIGNS[run['design']]}, {DATA_SETS[run['dataset']]}": best_chance.where(
+        dataset=run["dataset"], design=run["design"]
+    )
+    for run, _ in best_chance.runs
+}
+
+
+def best_chance_verdicts():
+    """Each control's three comparisons are one family under Holm's correction."""
+    families = [
+        holm({name: own.compare("hybrid", control) for name, own in contests.items()})
+        for control in best_chance.plan["deciding"]
+    ]
+    return {name: Deciding(*(family[name] for family in families)) for name in contests}
+
+
+def chosen(name):
+    """The hybrid's choices, with a row for each seed and fold."""
+    folds = contests[name].arm("hybrid").evaluations.values()
+    return pd.DataFrame([each.details for own in folds for each in own])
+
+
+def best_chance_table():
+    arms = {
+        "hybrid": "Hybrid",
+        "replacement": "Replacement",
+        "no_circuit": "No circuit",
+        "plain": "Plain network",
+    }
+    rows = {}
+    for name, own in contests.items():
+        rows[name] = {title: percent(own.arm(arm).scores().accuracy.mean()) for arm, title in arms.items()}
+        rows[name]["Changed when held"] = percent(chosen(name).changed_when_held.mean(), 0)
+    return table(rows, corner="Accuracy")
+
+
+def bypass_table():
+    rows = {}
+    for name, own in contests.items():
+        for bypass in (64, 4, 0):
+            scores = {
+                arm: own.arm(arm, condition=f"bypass={bypass}").scores().mean()
+                for arm in ("hybrid", "replacement", "no_circuit")
+            }
+            rows[f"{name}, bypass of {bypass}"] = {
+                "Chosen": percent(np.mean(chosen(name).bypass == bypass), 0),
+                "Hybrid": percent(scores["hybrid"].accuracy),
+                "Replacement": percent(scores["replacement"].accuracy),
+                "No circuit": percent(scores["no_circuit"].accuracy),
+            }
+    return table(rows, corner="Accuracy")
