@@ -47,7 +47,7 @@ multicircuit_fusion:
     - seeds: 0-19
       parameters:
         model: [hybrid, twin]
-        augment: [false, true]
+        augment: [true, false]
     - seeds: 0-9
       parameters:
         model: [no_circuit, no_entanglers, frozen, amplitude_only, angle_only]
