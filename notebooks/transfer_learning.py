@@ -20,7 +20,7 @@ seed: int = 0
 dataset: str = "hymenoptera"  # ants and bees, or fetal_planes or fetal_planes_1561
 model: str = "all"  # The heads are cheap and share their features, so they always run together.
 folds: int = 1  # 1 is the data set's own split, and more cross-validate on all the images
-batch_norm: str = "frozen"  # or live, as in the authors' code, which takes minutes and needs folds=1
+batch_norm: str = "frozen"  # or live, as in the authors' code, which takes minutes and needs one fold
 explaining: bool = True  # whether a cross-validation also trains the controls that decide no verdict
 epochs: int = 30
 learning_rate: float = 0.0004

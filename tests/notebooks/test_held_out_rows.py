@@ -144,3 +144,41 @@ def test_the_authors_protocol_learns_from_no_test_image(run_notebook, random_bac
     assert len(before) == (3 + 7) + 3 * (6 + 2 * 6)
     for a, b in zip(before, evaluations(Cases(wrecked, np.array([0, 0, 1, 0]), test.ids)), strict=True):
         np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
+
+
+def test_no_tuned_network_of_qcnn_learns_from_test_images(run_notebook, monkeypatch):
+    x = np.random.default_rng(0).random((72, 784), dtype=np.float32)
+    labels = np.arange(72) % 2
+
+    def evaluations(images, labels):
+        cases = Cases(images, labels, np.arange(72))
+        parts = cases.take(np.arange(60)), cases.take(np.arange(60, 72))
+        monkeypatch.setattr("qfusion.papers.qcnn.features.load_two_classes", lambda _: parts)
+        found = run_notebook("qcnn", {"dataset": "mnist_01", "steps": 2})
+        return [each for each in found if each.condition.endswith("tuned")]
+
+    before, wrecked = evaluations(x, labels), x.copy()
+    wrecked[61:] *= -7
+    assert len(before) == 2 * (6 + 4)
+    for a, b in zip(before, evaluations(wrecked, np.r_[labels[:61], 1 - labels[61:]]), strict=True):
+        np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
+
+
+def test_no_cross_validated_head_learns_from_test_images(
+    run_notebook, random_backbones, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / name)
+    x = np.random.default_rng(0).integers(256, size=(40, 32, 32), dtype=np.uint8)
+
+    def first_fold(images):
+        scans = Scans(Cases(images, np.arange(40) % 2, np.arange(40)), ("a", "b"), None)
+        monkeypatch.setattr(fetal_planes, "load_fetal_planes", lambda _: scans)
+        found = run_notebook("transfer_learning", {"dataset": "fetal_planes", "folds": 2, "epochs": 2})
+        return [each for each in found if each.fold == 0]
+
+    before, wrecked = first_fold(x), x.copy()
+    wrecked[before[0].cases[1:]] //= 3
+    assert len(before) == 6 + 3
+    for a, b in zip(before, first_fold(wrecked), strict=True):
+        np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
+        assert not np.array_equal(a.probabilities, b.probabilities), a.model
