@@ -27,6 +27,9 @@ parts:
       - file: book/papers/graph-selection
         sections:
           - file: book/runs/graph_selection
+      - file: book/papers/qcnn
+        sections:
+          - file: book/runs/qcnn
       - file: book/conclusions
       - file: book/published
   - caption: Statistical validation

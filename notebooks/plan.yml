@@ -523,6 +523,11 @@ qcnn:
   deciding: [replacement, no_circuit]
   explaining: [cnn3, logistic, rescaled]  # one family under Holm's correction, in each setting
   # All four tuned settings, two data sets by two reductions, go on the first page and into the pooled gain.
+  summary:
+    - {name: "MNIST, 0 against 1", detail: PCA, hybrids: [qcnn], where: {dataset: mnist_01, condition: "pca8, tuned"}}
+    - {name: "MNIST, 0 against 1", detail: autoencoder, hybrids: [qcnn], where: {dataset: mnist_01, condition: "ae8, tuned"}}
+    - {name: "Fashion-MNIST, two classes", detail: PCA, hybrids: [qcnn], where: {dataset: fashion_01, condition: "pca8, tuned"}}
+    - {name: "Fashion-MNIST, two classes", detail: autoencoder, hybrids: [qcnn], where: {dataset: fashion_01, condition: "ae8, tuned"}}
   defaults:
     dataset: fashion_01
     model: all

@@ -6,7 +6,7 @@ reference: Hur, Kim and Park, arXiv:2108.00661
 notebook: qcnn
 title: Quantum convolutional network
 chapter: papers/qcnn
-claim: An eight-qubit circuit tells two kinds of image apart better than a CNN of like size.
+claim: An eight-qubit circuit tells two kinds of image apart better than small CNNs that are trained alike.
 published_runs: 10
 in_percent: true
 claims:

@@ -1,0 +1,129 @@
+"""The tables and plots of qcnn.md."""
+
+from functools import cache
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from qfusion.report.results import PaperResults
+from qfusion.report.sensitivity import sensitivity
+from qfusion.report.style import COLOURS, use_style
+from qfusion.report.tables import findings_table, gain, percent, table
+from qfusion.stats import compare
+
+use_style()
+SETTINGS = {
+    "MNIST, PCA": ("mnist_01", "pca8"),
+    "MNIST, autoencoder": ("mnist_01", "ae8"),
+    "Fashion-MNIST, PCA": ("fashion_01", "pca8"),
+    "Fashion-MNIST, autoencoder": ("fashion_01", "ae8"),
+}
+STORED = {"double": "QCNN, two blocks", "cnn2": "CNN, two channels", "cnn3": "CNN, three channels"}
+CHANGES = (
+    "as coded",
+    "restarts",
+    "moments",
+    "three channels",
+    "whole images",
+    "training range",
+    "all five",
+    "mean loss",
+)
+TUNED = {
+    "qcnn": "QCNN",
+    "replacement": "classical replacement",
+    "no_circuit": "no circuit (linear)",
+    "cnn3": "CNN, three channels",
+    "logistic": "logistic regression",
+    "rescaled": "QCNN, rescaled output",
+}
+
+results = PaperResults("qcnn")
+findings = results.findings()
+tuned = {
+    name: results.where(dataset=dataset, condition=f"{reduction}, tuned")
+    for name, (dataset, reduction) in SETTINGS.items()
+}
+deciding = {name: own.deciding("qcnn") for name, own in tuned.items()}
+sensitivities = {name: sensitivity(own, "qcnn") for name, own in tuned.items()}
+
+
+def stored_runs_table():
+    rows = {}
+    for model, network in STORED.items():
+        for name, (dataset, reduction) in SETTINGS.items():
+            rows[f"{network}: {name}"] = findings[f"{model}-{dataset.removesuffix('_01')}-{reduction}"]
+    return findings_table(rows, "Test accuracy (%)")
+
+
+@cache
+def classes_given(model, setting, change):
+    """The test labels, and the class that each seed's network gave each image."""
+    dataset, reduction = SETTINGS[setting]
+    arm = results.arm(model, dataset=dataset, condition=f"{reduction}, {change}")
+    tested = [evaluation for [evaluation] in arm.evaluations.values()]
+    return tested[0].labels, np.stack([each.predictions for each in tested])
+
+
+@cache
+def contest(setting, change):
+    labels, qcnn = classes_given("qcnn", setting, change)
+    _, cnn = classes_given("cnn", setting, change)
+    return compare(labels, qcnn, cnn, margin=results.plan["margin"])
+
+
+def gives_one_class(model):
+    """For each run as coded, in all four settings, whether every test image got the same class."""
+    given = [classes_given(model, setting, "as coded")[1] for setting in SETTINGS]
+    return np.concatenate([np.ptp(each, axis=1) == 0 for each in given])
+
+
+def mean_gap(change):
+    """The QCNN's gain over the CNN, averaged over the four settings."""
+    return np.mean([contest(setting, change).difference for setting in SETTINGS])
+
+
+def show_contests():
+    _, axes = plt.subplots(2, 2, figsize=(6.8, 5.6), sharex=True, sharey=True)
+    for axis, setting in zip(axes.flat, SETTINGS, strict=True):
+        axis.axvline(0, color="black", linewidth=0.8)
+        for row, change in enumerate(CHANGES):
+            result = contest(setting, change)
+            colour = COLOURS["published" if change == "as coded" else "hybrid"]
+            axis.plot([100 * result.low, 100 * result.high], [row, row], color=colour, linewidth=2.5)
+            axis.plot(100 * result.difference, row, "o", color=colour)
+        axis.set(title=setting, ylim=(len(CHANGES) - 0.5, -0.5))
+        axis.set_yticks(range(len(CHANGES)), CHANGES)
+    axes[0, 0].figure.supxlabel("the QCNN's gain in accuracy over the CNN (points)", fontsize="medium")
+    plt.show()
+
+
+def contests_table():
+    rows = {change: {} for change in CHANGES}
+    for change, row in rows.items():
+        for setting in SETTINGS:
+            result = contest(setting, change)
+            row[setting] = f"{100 * result.score_a:.1f} / {100 * result.score_b:.1f}"
+    return table(rows, corner="QCNN / CNN, accuracy (%)")
+
+
+def accuracy(model, setting):
+    return tuned[setting].arm(model).scores().accuracy.mean()
+
+
+def tuned_table():
+    rows = {
+        name: {setting: percent(accuracy(model, setting)) for setting in SETTINGS}
+        for model, name in TUNED.items()
+    }
+    return table(rows, corner="Test accuracy")
+
+
+def explaining_table():
+    rows = {}
+    for setting, own in tuned.items():
+        rows[setting] = {
+            TUNED[other]: f"{gain(result)}, {result.verdict}"
+            for other, result in own.explaining("qcnn").items()
+        }
+    return table(rows, corner="The QCNN's gain over")
