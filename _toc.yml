@@ -30,6 +30,9 @@ parts:
       - file: book/papers/qcnn
         sections:
           - file: book/runs/qcnn
+      - file: book/papers/transfer-learning
+        sections:
+          - file: book/runs/transfer_learning
       - file: book/conclusions
       - file: book/published
   - caption: Statistical validation

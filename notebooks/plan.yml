@@ -556,6 +556,9 @@ transfer_learning:
   deciding: [replacement, no_circuit]
   explaining: [linear, frozen, logistic]  # on ants and bees, one family under Holm's correction
   # Both cross-validations go on the first page and into the pooled gain.
+  summary:
+    - {name: ants and bees, hybrids: [dressed], where: {dataset: hymenoptera, folds: 5, condition: validated}}
+    - {name: fetal planes (our extension), hybrids: [dressed], where: {dataset: fetal_planes_1561, condition: validated}}
   defaults:
     dataset: hymenoptera
     model: all

@@ -7,6 +7,7 @@
 #     language: python
 #     name: python3
 # ---
+
 # %% [markdown]
 # # A quantum convolutional network
 #

@@ -7,6 +7,7 @@
 #     language: python
 #     name: python3
 # ---
+
 # %% [markdown]
 # # A dressed circuit on a pretrained network
 #

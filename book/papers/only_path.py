@@ -1,4 +1,4 @@
-"""Tables of the positive controls, for the two chapters in which the circuit is the only path."""
+"""Tables shared by the two chapters in which the circuit is the only path."""
 
 from qfusion.report.tables import gain, percent, points, table
 
@@ -28,11 +28,15 @@ def taught_accuracies(results, hybrid):
 
 
 def teacher_table(accuracies):
+    return seeds_table({LEARNERS[learner]: own for learner, own in accuracies.items()}, "Learner")
+
+
+def seeds_table(accuracies, corner):
     rows = {
-        LEARNERS[learner]: {
+        name: {
             "Mean accuracy": percent(own.mean()),
             "Lowest to highest seed": f"{percent(own.min())} to {percent(own.max())}",
         }
-        for learner, own in accuracies.items()
+        for name, own in accuracies.items()
     }
-    return table(rows, corner="Learner")
+    return table(rows, corner=corner)

@@ -20,11 +20,12 @@ def dressed_circuit(inputs: Tensor, angles: Tensor) -> list[qml.measurements.Exp
     """From four inputs in [−π/2, π/2] to four readouts in [−1, 1]."""
     for wire in range(QUBITS):
         qml.H(wire)
-    qml.AngleEmbedding(inputs, range(QUBITS), rotation="Y")
+        qml.RY(inputs[..., wire], wire)
     for layer in angles:
         for pair in CNOTS:
             qml.CNOT(pair)
-        qml.AngleEmbedding(layer, range(QUBITS), rotation="Y")
+        for wire in range(QUBITS):
+            qml.RY(layer[wire], wire)
     return [qml.expval(qml.Z(wire)) for wire in range(QUBITS)]
 
 

@@ -1,0 +1,95 @@
+"""The tables and plots of transfer-learning.md."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from only_path import seeds_table
+
+from qfusion.report.forest import show_forest
+from qfusion.report.results import PaperResults
+from qfusion.report.sensitivity import sensitivity
+from qfusion.report.style import COLOURS, use_style
+from qfusion.report.tables import findings_table, percent, table
+
+use_style()
+HEADS = {
+    "dressed": "dressed circuit",
+    "linear": "linear head",
+    "replacement": "replacement",
+    "no_circuit": "no circuit",
+}
+NAMES = HEADS | {"frozen": "untrained angles", "logistic": "logistic regression"}
+EPOCHS = {
+    "best on test": "Best on the test images",
+    "last": "Last",
+    "validated": "Chosen on validation images",
+}
+ANTS, FETAL = "ants and bees", "fetal planes (our extension)"
+
+results = PaperResults("transfer_learning")
+findings = results.findings()
+own_split = results.where(dataset="hymenoptera", folds=1)
+cross_validated = {
+    ANTS: results.where(dataset="hymenoptera", folds=5, condition="validated"),
+    FETAL: results.where(dataset="fetal_planes_1561", condition="validated"),
+}
+deciding = {name: own.deciding("dressed") for name, own in cross_validated.items()}
+sensitivities = {name: sensitivity(own, "dressed") for name, own in cross_validated.items()}
+
+
+def stored_outputs_table():
+    rows = {
+        f"{HEADS[head]}, {epoch} epoch": findings[f"{head}-{epoch}"]
+        for head in ("dressed", "linear")
+        for epoch in ("best", "last")
+    }
+    return findings_table(rows, "Test accuracy (%)")
+
+
+def accuracies(head, epoch):
+    """On the authors' split, for each seed."""
+    return own_split.arm(head, condition=epoch).scores().accuracy
+
+
+def epochs_table():
+    rows = {
+        name: {column: percent(accuracies(head, epoch).mean()) for epoch, column in EPOCHS.items()}
+        for head, name in HEADS.items()
+    }
+    return table(rows, corner="Test accuracy, by epoch")
+
+
+def show_test_curves():
+    figure, axes = plt.subplots(1, 2, figsize=(6.8, 3.1), sharey=True)
+    for axis, head, colour in zip(axes, ("dressed", "linear"), ("hybrid", "twin"), strict=True):
+        curves = 100 * np.stack(own_split.arm(head, condition="last").arrays(f"{head}_test_accuracy"))
+        epochs = np.arange(1, curves.shape[1] + 1)
+        axis.plot(epochs, curves.T, color=COLOURS[colour], linewidth=0.8, alpha=0.4)
+        for epoch, line in (("best", "--"), ("last", ":")):
+            stored = 100 * findings[f"{head}-{epoch}"].published
+            axis.axhline(stored, color="black", linestyle=line, label=f"authors' {epoch} epoch")
+        axis.set(title=HEADS[head], xlabel="epoch", ylim=(88, 99))
+    axes[0].set_ylabel("test accuracy (%)")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    plt.show()
+
+
+def against_every_control():
+    return {NAMES[other]: result for other, result in cross_validated[ANTS].every_control("dressed").items()}
+
+
+def show_controls():
+    comparisons = against_every_control()
+    decides = (NAMES["replacement"], NAMES["no_circuit"])
+    show_forest(
+        comparisons, {name: COLOURS["twin" if name in decides else "baseline"] for name in comparisons}
+    )
+
+
+def fetal_accuracies(head):
+    """Over all the folds, for each seed."""
+    return cross_validated[FETAL].arm(head).pooled_scores().accuracy
+
+
+def fetal_table():
+    heads = ("dressed", "replacement", "no_circuit", "logistic")
+    return seeds_table({NAMES[head]: fetal_accuracies(head) for head in heads}, "On the fetal planes")
