@@ -33,6 +33,9 @@ parts:
       - file: book/papers/transfer-learning
         sections:
           - file: book/runs/transfer_learning
+      - file: book/could-it-help
+        sections:
+          - file: book/runs/best_chance
       - file: book/conclusions
       - file: book/published
   - caption: Statistical validation

@@ -48,7 +48,12 @@ DATA_SETS = {
     "steel": "Steel Plates",
 }
 DESIGNS = {"nine_qubits": "nine qubits", "two_circuits": "two circuits", "patches": "patch circuit"}
-FINDING_COLOURS = {"hears": COLOURS["hybrid"], "deaf": COLOURS["twin"], "too few cases": COLOURS["baseline"]}
+FINDING_COLOURS = {
+    "hears": COLOURS["hybrid"],
+    "deaf": COLOURS["twin"],
+    "too few cases": COLOURS["baseline"],
+    "no room": COLOURS["control"],
+}
 
 
 def architecture(notebook, model):
@@ -92,8 +97,8 @@ def show_planted_against_measured():
         axis.set_title(name)
         axis.tick_params(labelsize="small")
     keys = [Line2D([], [], color=colour, label=name) for name, colour in FINDING_COLOURS.items()]
-    keys.append(Line2D([], [], color="black", marker="o", linestyle="", label="filled: reads better"))
-    figure.legend(handles=keys, loc="outside upper center", ncols=4, fontsize="small", columnspacing=1)
+    keys.append(Line2D([], [], color="black", marker="o", linestyle="", label="reads better"))
+    figure.legend(handles=keys, loc="outside upper center", ncols=5, fontsize="small", columnspacing=1)
     figure.supxlabel("planted gain (points)", size="medium")
     figure.supylabel("measured gain (points)", size="medium")
     plt.show()

@@ -5,6 +5,7 @@ import numpy as np
 
 from qfusion.report.forest import show_forest
 from qfusion.report.results import PaperResults
+from qfusion.report.sensitivity import sensitivity
 from qfusion.report.style import COLOURS, use_style
 from qfusion.report.tables import beside, estimate, interval, number, percent, table, verdict_table
 
@@ -51,6 +52,8 @@ matched_verdicts = {
 stage_verdicts = {
     (dataset, route): stages[dataset].deciding(route) for dataset in STAGE_SETS for route in ROUTES
 }
+sensitivities = {key: sensitivity(matched[key[0]], key[1]) for key in matched_verdicts}
+sensitivities |= {key: sensitivity(stages[key[0]], key[1]) for key in stage_verdicts}
 
 
 def pooled_f1(dataset, model):

@@ -2,6 +2,7 @@
 
 from qfusion.report.forest import show_forest
 from qfusion.report.results import PaperResults
+from qfusion.report.sensitivity import sensitivity
 from qfusion.report.style import COLOURS, use_style
 from qfusion.report.tables import beside, number, table, verdict_table
 
@@ -44,6 +45,11 @@ def setting(experiment, dataset, condition="clean"):
     return results.where(experiment=experiment, dataset=dataset, condition=condition)
 
 
+sensitivities = [
+    sensitivity(setting(experiment, dataset), hybrid)
+    for experiment, hybrid in HYBRIDS.items()
+    for dataset in SETS
+]
 deciding = {
     (experiment, dataset, condition): setting(experiment, dataset, condition).deciding(hybrid)
     for experiment, hybrid in HYBRIDS.items()

@@ -15,6 +15,7 @@ import qfusion
 from qfusion.cli import app
 from qfusion.report.claims import ledger
 from qfusion.report.results import PaperResults
+from qfusion.report.sensitivity import sensitivity
 from qfusion.report.summary import judge_hybrids
 from qfusion.report.tables import follow_up_list, gain
 from qfusion.runs import Evaluation, Record, planned_runs
@@ -196,6 +197,16 @@ def test_detects_is_the_smallest_planted_gain_that_beats_both_controls(study, he
     assert (first.detects, first.sensitivity.finding, unfinished.sensitivity) == (expected, finding, None)
     assert json.loads(CliRunner().invoke(app, ["verdicts", "--json"]).stdout)[0]["detects"] == expected
     assert [each.replacement for each in hybrids] == before
+
+
+def test_a_gain_inside_the_margin_leaves_no_room(study):
+    planted = {"runs": [{"seeds": "0-4", "parameters": {"model": "planted"}}]}
+    (study / "notebooks/plan.yml").write_text(
+        yaml.safe_dump({"toy": PLAN | {"follow_ups": {"planted": planted}}})
+    )
+    record_planted(study, planned_runs("toy", follow_up="planted"), {0: 0, 100: 1})
+    found = sensitivity(PaperResults("toy").where(dataset="a").judged_by(margin=0.4), "hybrid")
+    assert (found.detects, found.finding) == (None, "no room")
 
 
 def test_a_bound_just_below_zero_keeps_its_sign():

@@ -98,6 +98,25 @@ def heaviest_paper(hybrids: Sequence[Hybrid], pooled: PooledAnswer) -> Text:
     return Text(f"{text}.")
 
 
+def planted_gains(hybrids: Sequence[Hybrid]) -> Text:
+    """A paragraph on how many main tests found a planted gain, and on the pooled gain of those alone."""
+    tests = main_tests(hybrids)
+    tested = [each for each in tests if each.sensitivity]
+    if not tested:
+        return Text("**We have not checked that these tests would reveal a gain if there were one.**")
+    hearing = [each for each in tested if each.detects is not None]
+    where = "every main test" if len(tested) == len(tests) else f"{len(tested)} of the main tests so far"
+    text = (
+        f"**Could we have seen a gain?** We planted gains on purpose in {where}, and {len(hearing)} found "
+        f"one. The other {len(tested) - len(hearing)} are silent on circuits."
+    )
+    if pooled := pool_hybrids(hearing):
+        text += (
+            f" Over those {len(hearing)} alone, the circuit's mean gain is {pooled_gain(pooled.replacement)}."
+        )
+    return Text(text)
+
+
 def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
     """The study's answer as Markdown. Its direction comes from the verdicts."""
     tests = main_tests(hybrids)
@@ -115,7 +134,7 @@ def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
         f"circuit's mean gain over that replacement is **{estimate(100 * mean.gain, 2)} percentage points of "
         f"accuracy** (95% interval {_ends(mean.low, mean.high)}). {count}\n\n"
         f"On a new data set like ours, we would expect a true gain of {prediction_range(mean)}. "
-        f"{heaviest_paper(hybrids, pooled)}"
+        f"{heaviest_paper(hybrids, pooled)}\n\n{planted_gains(hybrids)}"
     )
 
 

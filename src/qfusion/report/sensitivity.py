@@ -72,11 +72,17 @@ class Sensitivity:
         return smallest
 
     @property
-    def finding(self) -> Literal["hears", "deaf", "too few cases"]:
-        """As in an audit: `deaf` if the network surely takes less than half of the largest planted gain."""
+    def finding(self) -> Literal["hears", "no room", "deaf", "too few cases"]:
+        """Whether the test found a planted gain, and if not, why.
+
+        There is `no room` if even a perfect score would gain less than the margin. As in an audit, a network
+        is `deaf` if it surely takes less than half of the largest planted gain.
+        """
         if self.detects is not None:
             return "hears"
         largest = self.planted[-1]
+        if largest.gain < largest.measured.margin:
+            return "no room"
         return "deaf" if largest.measured.high < largest.gain / 2 else "too few cases"
 
 

@@ -190,6 +190,8 @@ def could_have_seen(*tests: Sensitivity | None) -> Text:
         planted = amount(tested[0].planted[-1].gain, like)
         if tested[0].finding == "deaf":
             reason = f"we planted a gain of {planted}, and the network took only {gain(like)}"
+        elif tested[0].finding == "no room":
+            reason = f"the control is so nearly perfect that no model could gain more than {planted}"
         else:
             reason = f"the cases are too few to confirm a planted gain of {planted}, measured as {gain(like)}"
         return Text(f"No, so this result is silent on circuits: {reason}.")
@@ -233,13 +235,15 @@ def verdict_box(*, numbers: str, circuit: str, sensitivity: str = NO_POSITIVE_CO
     return Markdown(f":::{{admonition}} Verdict\n:class: important\n{text}\n:::")
 
 
-def follow_up_list(*notebooks: PaperResults) -> Markdown | None:
-    """List the runs that were planned after scores were seen, with no scores. None if there are none."""
+def follow_up_list(*notebooks: PaperResults, only: Sequence[str] = ()) -> Markdown | None:
+    """List the runs that were planned after scores were seen, or `only` those named, if there are any."""
     lines = []
     for results in notebooks:
         for name in results.follow_up_names:
+            if only and name not in only:
+                continue
             later = results.follow_up(name)
-            state = "finished" if later.is_finished else "unfinished, so no score is shown"
+            state = "finished" if later.is_finished else "unfinished"
             recorded = sum(run.record is not None for run in later.runs)
             about = results.plan["follow_ups"][name].get("about", "")
             lines.append(
@@ -248,7 +252,10 @@ def follow_up_list(*notebooks: PaperResults) -> Markdown | None:
             )
     if not lines:
         return None
-    heading = "**Planned afterwards.** We planned these runs after seeing scores, and keep the first runs."
+    heading = (
+        "**Planned afterwards.** We planned these runs after seeing scores, and keep the first runs. "
+        "A setting's scores are shown only when all its runs are in."
+    )
     return Markdown("\n".join([heading, "", *lines]))
 
 
