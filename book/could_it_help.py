@@ -136,7 +136,8 @@ def teacher_trials():
             if parameters["dataset"] not in unfinished:
                 for each in record.evaluations:
                     if match := re.fullmatch("teacher_(own_angles|new_angles|replacement)_(.+)", each.model):
-                        name = f"{architecture(notebook, match[2])}, {DATA_SETS[parameters['dataset']]}"
+                        data_set = DATA_SETS.get(parameters["dataset"], parameters["dataset"])
+                        name = f"{architecture(notebook, match[2])}, {data_set}"
                         scores = trials.setdefault(name, {}).setdefault(parameters["seed"], {})
                         scores |= _teacher_scores(match[1], each)
     return {name: pd.DataFrame(seeds).T for name, seeds in trials.items()}

@@ -578,7 +578,7 @@ transfer_learning:
     # these runs judge the authors' stored numbers, and the cached runs are shown beside them. They decide no
     # verdict on the circuit.
     live_batch_norm:
-      about: The authors' split with the backbone's batch norm live, as their code has it.
+      about: The authors' split with the backbone's batch norm live, as their code has it. Planned with the first runs.
       pending: true
       runs:
         - seeds: 0-19

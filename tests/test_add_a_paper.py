@@ -27,8 +27,8 @@ def copy_project(folder):
 
 def add(path, text):
     old = path.read_text(encoding="utf-8")
-    before, conclusions, after = old.partition("      - file: book/conclusions\n")
-    path.write_text(before + text + conclusions + after, encoding="utf-8")
+    before, next_chapter, after = old.partition("      - file: book/could-it-help\n")
+    path.write_text(before + text + next_chapter + after, encoding="utf-8")
 
 
 def test_the_study_passes_its_checks_with_one_more_paper(tmp_path):

@@ -2,7 +2,7 @@
 # paper's printed tables. Each number is the mean of one stored list of test accuracies, to four decimals.
 # The repository stores no such list for the network that it holds the code of, with one block a round.
 # We take the lists for eight features and, of the circuits, for two SU4 blocks a round. We have run no others.
-reference: Hur, Kim and Park, arXiv:2108.00661
+reference: Hur et al., arXiv:2108.00661
 notebook: qcnn
 title: Quantum convolutional network
 chapter: papers/qcnn

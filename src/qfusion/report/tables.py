@@ -12,10 +12,7 @@ from qfusion.report.style import Text
 from qfusion.runs import PlannedRun
 from qfusion.stats import Comparison, format_number, headline
 
-NO_POSITIVE_CONTROL = (
-    "We do not know, because we have not yet planted a known gain in this model, on these data, to check "
-    "that our test finds it."
-)
+NO_POSITIVE_CONTROL = "We do not know yet, since we have not tried a planted gain in this test."
 
 
 def percent(share: float, decimals: int = 1) -> Text:
@@ -159,22 +156,13 @@ def findings_table(findings: Mapping[str, Finding], corner: str) -> Markdown:
     return table(rows, corner=corner)
 
 
-def amount(value: float, like: Comparison) -> Text:
-    """A gain with no sign, in points if the comparison's metric is a share."""
-    return (
-        Text(f"{points(value, signed=False)} points")
-        if like.in_percent
-        else Text(f"{number(value)} in {like.metric}")
-    )
-
-
 def detection(found: Sensitivity | None) -> Text:
     """What one test could have seen, in a few words for a table's cell."""
     if found is None:
         return Text("not tested yet")
     if found.detects is None:
         return Text(f"nothing: {found.finding}")
-    return amount(found.detects, found.planted[-1].measured)
+    return Text(f"{points(found.detects, signed=False)} points")
 
 
 def could_have_seen(*tests: Sensitivity | None) -> Text:
@@ -182,32 +170,33 @@ def could_have_seen(*tests: Sensitivity | None) -> Text:
     tested = [each for each in tests if each is not None]
     if not tested:
         return Text(NO_POSITIVE_CONTROL)
-    found = sorted((each for each in tested if each.detects is not None), key=lambda each: each.detects or 0)
+    found = [each.detects for each in tested if each.detects is not None]
     if len(tests) == 1 and found:
-        return Text(f"Yes, if it was {detection(found[0])} or more: we planted such a gain, and found it.")
+        return Text(f"Yes, if it was {detection(tested[0])} or more: we planted such a gain, and found it.")
     if len(tests) == 1:
-        like = tested[0].planted[-1].measured
-        planted = amount(tested[0].planted[-1].gain, like)
-        if tested[0].finding == "deaf":
-            reason = f"we planted a gain of {planted}, and the network took only {gain(like)}"
-        elif tested[0].finding == "no room":
-            reason = f"the control is so nearly perfect that no model could gain more than {planted}"
-        else:
-            reason = f"the cases are too few to confirm a planted gain of {planted}, measured as {gain(like)}"
-        return Text(f"No, so this result is silent on circuits: {reason}.")
+        return Text(f"No, so this result is silent on circuits: {_why_silent(tested[0])}.")
 
     clauses = []
     if found:
         which = "Yes: every test" if len(found) == len(tests) else f"{len(found)} of the {len(tests)} tests"
-        sizes = " to ".join(dict.fromkeys(detection(each) for each in (found[0], found[-1])))
-        clauses.append(f"{which} found a gain that we planted, once it was as large as {sizes}")
+        sizes = " to ".join(dict.fromkeys(points(size, signed=False) for size in (min(found), max(found))))
+        clauses.append(f"{which} found a planted gain, at {sizes} points or more")
     if silent := len(tested) - len(found):
-        what = "found none" if found else f"of the {len(tests)} tests found no gain that we planted"
+        what = "found none" if found else f"of the {len(tests)} tests found no planted gain"
         clauses.append(f"{silent} {what}, and so {'is' if silent == 1 else 'are'} silent on circuits")
     if untested := len(tests) - len(tested):
         clauses.append(f"in {untested} we have not planted one yet")
-    text = "; ".join(clauses)
-    return Text(f"{text}.")
+    return Text(f"{'; '.join(clauses)}.")
+
+
+def _why_silent(found: Sensitivity) -> str:
+    largest = found.planted[-1]
+    planted, measured = f"{points(largest.gain, signed=False)} points", gain(largest.measured)
+    if found.finding == "deaf":
+        return f"we planted a gain of {planted}, and the model took only {measured}"
+    if found.finding == "no room":
+        return f"the control is so nearly perfect that no model could gain more than {planted}"
+    return f"the cases are too few to confirm a planted gain of {planted}, which we measured as {measured}"
 
 
 def verdict_box(*, numbers: str, circuit: str, sensitivity: str = NO_POSITIVE_CONTROL) -> Markdown:
@@ -253,8 +242,8 @@ def follow_up_list(*notebooks: PaperResults, only: Sequence[str] = ()) -> Markdo
     if not lines:
         return None
     heading = (
-        "**Planned afterwards.** We planned these runs after seeing scores, and keep the first runs. "
-        "A setting's scores are shown only when all its runs are in."
+        "**Further runs.** Unless its line says otherwise, we planned each after seeing scores. We keep the "
+        "first runs, and show a setting's scores only when all its runs are in."
     )
     return Markdown("\n".join([heading, "", *lines]))
 
