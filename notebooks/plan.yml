@@ -87,7 +87,6 @@ multicircuit_fusion:
     # official split could detect, and nothing of the cross-validation.
     planted:
       about: The hybrid with planted branches in its circuits' place.
-      pending: true
       runs:
         - seeds: 0-9
           parameters: {model: [planted_0_hybrid, planted_30_hybrid, planted_100_hybrid], augment: true}
@@ -275,14 +274,12 @@ multiview_native:
     # The added view is standardised, so the planted one has a spread of 1.
     planted:
       about: Each hybrid with a planted view in place of its quantum view.
-      pending: true
       runs:
         - seeds: 0-4
           parameters: {model: planted, experiment: [attention, evidence], dataset: [mfeat, cub]}
     # This circuit is fixed, so only the network around it can learn.
     teacher:
       about: Each hybrid and its classical replacement, on labels that its own circuit gives.
-      pending: true
       runs:
         - seeds: 0-4
           parameters: {model: teacher, experiment: [attention, evidence], dataset: mfeat}
