@@ -48,6 +48,7 @@ DATA_SETS = {
     "steel": "Steel Plates",
 }
 DESIGNS = {"nine_qubits": "nine qubits", "two_circuits": "two circuits", "patches": "patch circuit"}
+TICKS, WIDEST = [0, 1, 3, 10, 30], 50  # in points
 FINDING_COLOURS = {
     "hears": COLOURS["hybrid"],
     "deaf": COLOURS["twin"],
@@ -91,9 +92,14 @@ def show_planted_against_measured():
             faces = [colour if each.deciding.verdict == "better" else "white" for each in planted]
             axis.errorbar(x, y, [y - low, high - y], color=colour, linewidth=1, elinewidth=0.7)
             axis.scatter(x, y, s=16, c=faces, edgecolors=colour, zorder=3)
-        axis.axline((0, 0), slope=1, color="black", linestyle=":", linewidth=1)
+        axis.plot([0, WIDEST], [0, WIDEST], color="black", linestyle=":", linewidth=1)
         axis.axhline(0, color="black", linewidth=0.6)
-        axis.set_ylim(top=max(axis.get_xlim()[1], axis.get_ylim()[1]))
+        axis.set_xscale("asinh", linear_width=2)
+        axis.set_yscale("asinh", linear_width=2)
+        axis.set_xticks(TICKS, TICKS)
+        axis.set_yticks(TICKS, TICKS)
+        axis.minorticks_off()
+        axis.set(xlim=(-0.5, WIDEST), ylim=(-3, WIDEST))
         axis.set_title(name)
         axis.tick_params(labelsize="small")
     keys = [Line2D([], [], color=colour, label=name) for name, colour in FINDING_COLOURS.items()]
@@ -112,7 +118,7 @@ def detects_table():
             setting = test.full_setting.split(", Table")[0]
             rows[f"{name}, {setting}{encoding}"] = {
                 "Could have seen": detection(test.sensitivity),
-                "Takes, of the largest": percent(max(share_taken(test), 0), 0) if test.sensitivity else "",
+                "Took": percent(max(share_taken(test), 0), 0) if test.sensitivity else "",
                 "Real gain": gain(test.replacement),
             }
     return table(rows, corner="Test")

@@ -180,7 +180,7 @@ def could_have_seen(*tests: Sensitivity | None) -> Text:
     if found:
         which = "Yes: every test" if len(found) == len(tests) else f"{len(found)} of the {len(tests)} tests"
         sizes = " to ".join(dict.fromkeys(points(size, signed=False) for size in (min(found), max(found))))
-        clauses.append(f"{which} found a planted gain, at {sizes} points or more")
+        clauses.append(f"{which} found a planted gain, once it reached {sizes} points")
     if silent := len(tested) - len(found):
         what = "found none" if found else f"of the {len(tests)} tests found no planted gain"
         clauses.append(f"{silent} {what}, and so {'is' if silent == 1 else 'are'} silent on circuits")
