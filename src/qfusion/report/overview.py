@@ -46,9 +46,20 @@ class Paper:
 
     @property
     def verdicts(self) -> str:
-        """The verdict of its one main test, or a count of those of several."""
+        """The verdicts of its one or two main tests, or a count of those of several."""
         tests = main_tests(self.hybrids)
+        if len(tests) == 2 and tests[0].verdict != tests[1].verdict:
+            return "; ".join(f"{each.verdict} on {each.full_setting}" for each in tests)
         return count_verdicts(tests) if len(tests) > 1 else self.first.verdict
+
+    @property
+    def gains(self) -> str:
+        """The gain of its first test, and the range of all if there are more than two."""
+        text = f"{gain(self.first.replacement)} on {self.first.setting}"
+        sizes = [100 * each.replacement.difference for each in main_tests(self.hybrids)]
+        if len(sizes) > 2:
+            text += f", and {estimate(min(sizes))} to {estimate(max(sizes))} over all {len(sizes)} tests"
+        return text
 
     @property
     def could_have_seen(self) -> str:
@@ -111,9 +122,8 @@ def planted_gains(hybrids: Sequence[Hybrid]) -> Text:
         f"one. The other {len(tested) - len(hearing)} are silent on circuits."
     )
     if pooled := pool_hybrids(hearing):
-        text += (
-            f" Over those {len(hearing)} alone, the circuit's mean gain is {pooled_gain(pooled.replacement)}."
-        )
+        mean = pooled_gain(pooled.replacement)
+        text += f" Over those {len(hearing)} alone, circuits trained as in the papers gain {mean}."
     return Text(text)
 
 
@@ -143,7 +153,7 @@ def card(paper: Paper) -> str:
     lines = [
         f"**[{paper.title}]({paper.chapter}.md)**, {paper.authors}",
         f"*Claim:* {paper.claim}",
-        f"*Our gain over the replacement:* {gain(paper.first.replacement)}, on {paper.first.setting}.",
+        f"*Our gain over the replacement:* {paper.gains}.",
         f"*Published numbers:* **[{paper.reproduced}](published.md)**.",
         f"*Verdict on the circuit:* **{paper.verdicts}**.",
         f"*Could we have seen a gain?* {paper.could_have_seen}",
@@ -162,7 +172,7 @@ def readme_with_findings(readme: str, hybrids: Sequence[Hybrid], findings: Seque
         f"[{paper.title}](book/{paper.chapter}.md) ({paper.authors})": {
             "Claim": paper.claim,
             "Published numbers": paper.reproduced,
-            "Our gain over the replacement": f"{gain(paper.first.replacement)} on {paper.first.setting}",
+            "Our gain over the replacement": paper.gains,
             "Verdicts on the circuit": paper.verdicts,
             "Could we have seen a gain?": paper.could_have_seen,
         }

@@ -69,8 +69,7 @@ def draw_summary(figure: Figure, hybrids: Sequence[Hybrid]) -> None:
     if any(each.detects is not None for each in intervals):
         keys.append(Line2D([], [], label="smallest planted gain found", **_DETECTS))
     if any(each.is_silent for each in intervals):
-        hollow = {"color": "black", "marker": "o", "markerfacecolor": "white", "linestyle": ""}
-        keys.append(Line2D([], [], label="hollow: none found", **hollow))
+        keys.append(Line2D([], [], color="black", marker="o", mfc="white", ls="", label="hollow: none found"))
     figure.legend(handles=keys, loc="outside upper center", ncols=3, fontsize="small", columnspacing=1)
     figure.set_size_inches(5.4, 1.1 + 0.12 * top)
 

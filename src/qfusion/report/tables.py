@@ -172,13 +172,15 @@ def could_have_seen(*tests: Sensitivity | None) -> Text:
         return Text(NO_POSITIVE_CONTROL)
     found = [each.detects for each in tested if each.detects is not None]
     if len(tests) == 1 and found:
-        return Text(f"Yes, if it was {detection(tested[0])} or more: we planted such a gain, and found it.")
+        return Text(
+            f"We planted a gain of {detection(tested[0])} and found it, but might miss a smaller one."
+        )
     if len(tests) == 1:
         return Text(f"No, so this result is silent on circuits: {_why_silent(tested[0])}.")
 
     clauses = []
     if found:
-        which = "Yes: every test" if len(found) == len(tests) else f"{len(found)} of the {len(tests)} tests"
+        which = "Every test" if len(found) == len(tests) else f"{len(found)} of the {len(tests)} tests"
         sizes = " to ".join(dict.fromkeys(points(size, signed=False) for size in (min(found), max(found))))
         clauses.append(f"{which} found a planted gain, once it reached {sizes} points")
     if silent := len(tested) - len(found):
