@@ -13,7 +13,7 @@ from qfusion.runs import Record, planned_records
 from qfusion.runs.parameters import run_name
 
 ROOT = Path(__file__).parents[2]
-ONE_RUN = ("multicircuit_fusion", "--seeds", "0", "-p", "model", "hybrid", "-p", "augment", "false")
+ONE_RUN = ("multicircuit_fusion", "--seeds", "0", "-p", "model", "hybrid", "-p", "augment", "true")
 
 
 @pytest.fixture
