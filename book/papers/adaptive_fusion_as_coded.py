@@ -108,6 +108,7 @@ def show_swings():
         published = 100 * found["bus-uclm-shf-accuracy"].published
         axis.axhline(published, color=COLOURS["published"], linestyle="--", label="published")
         axis.set(title=title, xlabel="epoch", ylim=(0, 100))
+        axis.locator_params(axis="x", integer=True)
     axes[0].set_ylabel("test accuracy (%)")
     axes[0].legend(ncols=3, loc="lower center", fontsize="small", columnspacing=1)
     plt.show()
