@@ -212,7 +212,6 @@ multiview_benchmarks:
     # in attention, and raised it by up to half in concatenation.
     planted:
       about: Each hybrid with a planted branch in its circuit's place.
-      pending: true
       runs:
         - seeds: 0-4
           parameters: {model: planted, experiment: stages, folds: 5, epochs: 30, dataset: [wine, wdbc, steel]}
@@ -222,7 +221,6 @@ multiview_benchmarks:
           parameters: {model: planted, dataset: [wine, wdbc, digits_900]}
     teacher:
       about: Each hybrid and its classical replacement, on labels that its own circuit gives.
-      pending: true
       runs:
         - seeds: 0-4
           parameters: {model: teacher, experiment: stages, folds: 5, epochs: 30, dataset: steel}
