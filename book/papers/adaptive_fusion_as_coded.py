@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from adaptive_fusion import SHALLOW, SHF, TSHF, found
+from adaptive_fusion import SHALLOW, SHF, TSHF, found, mean_and_sd
 
 from qfusion.report.results import PaperResults
 from qfusion.report.style import COLOURS
@@ -37,10 +37,6 @@ static = five_fusions(SHF, "bus_uclm", "from_f1")
 def best_by_validation(seeds):
     """The seed whose ResNet an author would start from, had they trained these."""
     return resnet.loc[seeds].sort_values(["validation_accuracy", "validation_auc"]).index[-1]
-
-
-def mean_and_sd(accuracy):
-    return f"{100 * accuracy.mean():.1f} ± {100 * accuracy.std():.1f}"
 
 
 def breastmnist_table():
