@@ -45,7 +45,7 @@ import pandas as pd
 
 from qfusion.data.fetal_planes import NAMES, load_fetal_planes, sharpness
 from qfusion.models.hardware import use_hardware
-from qfusion.papers.graph_selection.extractor import BACKBONES, FEATURES, in_batches, make_extractor
+from qfusion.papers.graph_selection.extractor import BACKBONES, FEATURES, make_extractor
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
@@ -155,7 +155,7 @@ from sklearn.base import clone
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import compute_class_weight
 
-from qfusion.models.pretrained import weights_checksum
+from qfusion.models.pretrained import in_batches, weights_checksum
 from qfusion.models.training import Protocol, fingerprint, predict, train
 
 run.add_data(weights_checksum(BACKBONES[backbone].weights))

@@ -85,7 +85,7 @@ show_circuit(dressed_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:2])
 from qfusion.models import pretrained
 from qfusion.models.layers import count_weights
 from qfusion.models.training import fingerprint
-from qfusion.papers.transfer_learning.backbone import WEIGHTS, Backbone, in_batches
+from qfusion.papers.transfer_learning.backbone import WEIGHTS, Backbone
 from qfusion.papers.transfer_learning.training import authors_protocol
 
 backbone, weights_checksum = Backbone(), pretrained.weights_checksum(WEIGHTS)
@@ -94,7 +94,7 @@ heads = {name: make_head(name, classes=len(images.classes), seed=seed) for name 
 protocol = authors_protocol(epochs=epochs, learning_rate=learning_rate)
 
 few = images.cases.at_most(8)
-few_examples = (in_batches(backbone, few.x), few.y)
+few_examples = (pretrained.in_batches(backbone, few.x), few.y)
 for name, head in heads.items():
     run.add_fingerprint(name, fingerprint(head, few_examples, protocol, seed=seed))
 pd.DataFrame({name: count_weights(head) for name, head in heads.items()}, index=["weights"])

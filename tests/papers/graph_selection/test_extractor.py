@@ -3,7 +3,8 @@ import pytest
 import torch
 from torch import nn
 
-from qfusion.papers.graph_selection.extractor import BACKBONES, in_batches, make_extractor
+from qfusion.models.pretrained import in_batches
+from qfusion.papers.graph_selection.extractor import BACKBONES, make_extractor
 
 IMAGES = np.random.default_rng(0).integers(256, size=(9, 80, 80), dtype=np.uint8)
 

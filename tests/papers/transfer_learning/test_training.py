@@ -9,10 +9,11 @@ from torch import nn
 from qfusion.data.cases import Cases
 from qfusion.data.splits import Fold
 from qfusion.models.planting import planted_setups
+from qfusion.models.pretrained import in_batches
 from qfusion.models.setups import Setup
 from qfusion.models.streams import stream
 from qfusion.models.training import predict
-from qfusion.papers.transfer_learning.backbone import Backbone, cached_features, in_batches
+from qfusion.papers.transfer_learning.backbone import Backbone, cached_features
 from qfusion.papers.transfer_learning.heads import dressed_circuit, make_head
 from qfusion.papers.transfer_learning.training import (
     authors_protocol,
@@ -84,7 +85,7 @@ def test_live_batch_norm_equals_the_whole_network_trained_in_training_mode(rando
         ).backward()
         optimiser.step()
     np.testing.assert_allclose(found["linear"][0], predict(whole, images[8:]), atol=1e-4)
-    assert not np.allclose(in_batches(whole[0], images), in_batches(backbone, images))
+    assert not np.allclose(in_batches(whole[0].eval(), images), in_batches(backbone, images))
 
 
 def test_the_cache_is_read_again_only_for_the_same_data_and_backbone(random_backbones, tmp_path, monkeypatch):

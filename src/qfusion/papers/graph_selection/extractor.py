@@ -4,10 +4,9 @@ Its details come from what appears to be the first author's code for a companion
 priyadharshni-code/HQ-CNNSA.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from timm.models.densenet import DenseBlock
 from torch import Tensor, nn
@@ -103,20 +102,6 @@ def make_extractor(
         extractor = Extractor(layers[cut:], net.num_features, classes)
     frozen = Frozen(layers[:cut], net.pretrained_cfg["mean"], net.pretrained_cfg["std"])
     return frozen.eval().to(device), extractor.eval().to(device)
-
-
-@torch.no_grad()
-def in_batches(
-    function: Callable[[Tensor], Tensor], inputs: np.ndarray, *, device: str = "cpu"
-) -> np.ndarray:
-    """Apply a model to a few cases at a time, and hold its outputs in memory once only."""
-    outputs = np.empty(0)
-    for start in range(0, len(inputs), 8):
-        batch = function(torch.as_tensor(inputs[start : start + 8], device=device)).cpu().numpy()
-        if not start:
-            outputs = np.empty((len(inputs), *batch.shape[1:]), batch.dtype)
-        outputs[start : start + 8] = batch
-    return outputs
 
 
 class _Appending(nn.Module):

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable
-from copy import deepcopy
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,18 +14,8 @@ _SMALLEST_CHANCE = 1e-12  # keeps a logarithm finite
 _HIDDEN_UNITS = 5  # These give the replacement the circuit's 51 weights.
 
 
-class _TracedOnce(CircuitLayer):
-    """Copies share the compiled circuit, since tracing it again would take longer than training it."""
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_TracedOnce":
-        memo[id(self.circuit)] = self.circuit
-        copy = object.__new__(_TracedOnce)
-        copy.__dict__ = deepcopy(self.__dict__, memo)
-        return copy
-
-
 def make_circuit(repeats: int = 1) -> CircuitLayer:
-    return _TracedOnce(qcnn_circuit, weight_shapes(repeats), nn.init.normal_)
+    return CircuitLayer(qcnn_circuit, weight_shapes(repeats), nn.init.normal_)
 
 
 class Classifier(nn.Module):

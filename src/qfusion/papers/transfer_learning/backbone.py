@@ -9,7 +9,7 @@ import pooch
 import torch
 from torch import Tensor, nn
 
-from qfusion.models.pretrained import pretrained
+from qfusion.models.pretrained import in_batches, pretrained
 
 WEIGHTS = "resnet18.tv_in1k"
 FEATURES = 512
@@ -36,13 +36,6 @@ class Backbone(nn.Module):
         if images.ndim == 3:
             images = images.unsqueeze(-1)
         return self.net(((images / 255 - self.mean) / self.deviation).permute(0, 3, 1, 2))
-
-
-@torch.no_grad()
-def in_batches(network: nn.Module, inputs: np.ndarray) -> np.ndarray:
-    """A network's outputs in testing mode, computed for a few cases at a time."""
-    network.eval()
-    return torch.cat([network(batch) for batch in torch.as_tensor(inputs).split(8)]).numpy()
 
 
 def cached_features(backbone: Backbone, images: np.ndarray, *checksums: str) -> np.ndarray:

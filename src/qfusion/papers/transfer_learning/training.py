@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.data.splits import Fold
+from qfusion.models.pretrained import in_batches
 from qfusion.models.setups import Setup
 from qfusion.models.training import Examples, Protocol, predict, train
-from qfusion.papers.transfer_learning.backbone import in_batches
 
 
 def authors_protocol(*, epochs: int, learning_rate: float) -> Protocol:
@@ -78,7 +78,7 @@ def predictions_by_epoch(
 
     def note_predictions(net: Any) -> None:
         for inputs, by_head in zip(held_out, found, strict=True):
-            features = inputs if backbone is None else in_batches(net.backbone, inputs)
+            features = inputs if backbone is None else in_batches(net.backbone.eval(), inputs)
             for name, head in zip(heads, net.heads, strict=True):
                 by_head[name].append(predict(head, features))
 
