@@ -1,5 +1,6 @@
 """`qfusion book`."""
 
+import gc
 import os
 import shutil
 import sysconfig
@@ -12,6 +13,8 @@ from qfusion.cli.options import cores
 from qfusion.cli.run import run
 
 _MOST_PAGES_AT_ONCE = 4  # A page that loads torch takes most of a gigabyte.
+# Libraries and Sphinx make millions of objects that last. Python would search them for garbage every 700.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _TUTORIAL = ["experiment=matched", "dataset=wdbc", "model=mlp+concat_cq"]  # as in book/tutorial.md
 
 
@@ -31,6 +34,7 @@ def book(
     If only pages have changed since the last build, only they are executed again.
     """
     os.environ["OMP_NUM_THREADS"] = "1"  # The pages run side by side. NumPy reads this as it loads.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from qfusion.cli.warm_kernels import forked_kernels, warm_up
     from qfusion.report.build_inputs import shared_digest
     from qfusion.runs import find_study
@@ -72,7 +76,7 @@ def book(
 
 
 def _build_pages(study: Path, settings: dict[str, object], *, afresh: bool) -> int | BaseException:
-    """As `jupyter-book build --all --warningiserror --keep-going`, which can't use several cores."""
+    """As `jupyter-book build --warningiserror --keep-going`, which can't use several cores."""
     from jupyter_book.sphinx import build_sphinx
 
     return build_sphinx(
@@ -82,7 +86,7 @@ def _build_pages(study: Path, settings: dict[str, object], *, afresh: bool) -> i
         path_config=study / "_config.yml",
         confoverrides=settings,
         freshenv=afresh,
-        force_all=True,  # Writes every page again, since each shows the others' titles.
+        force_all=afresh,
         warningiserror=True,
         keep_going=True,
         quiet=True,

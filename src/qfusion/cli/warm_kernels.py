@@ -39,8 +39,6 @@ def warm_up(study: Path) -> None:
     """Load the libraries and judge the study, as many pages do. Kernels forked from now on find it done."""
     if not CAN_FORK:
         return
-    # These load a million objects that last, and each search for garbage among them would copy their memory.
-    gc.disable()
     for name in LIBRARIES:
         importlib.import_module(name)
     from numba.core.registry import cpu_target
@@ -51,8 +49,7 @@ def warm_up(study: Path) -> None:
     cpu_target.target_context.refresh()  # Numba does this before it loads the circuits' kernel.
     ledger(study)
     verdict_rows(judge_hybrids(study))
-    gc.freeze()
-    gc.enable()
+    gc.freeze()  # Or each search for garbage in a kernel would copy all this memory.
 
 
 @contextmanager
@@ -117,6 +114,8 @@ def _be_kernel(options: list[str], environment: Mapping[str, str], folder: Path 
     kernel.initialize(options)
     if "matplotlib" in sys.modules:  # It attaches itself to a kernel only as it loads.
         kernel.shell.enable_matplotlib("inline")
+    # Jupyter interrupts a kernel before it stops it. One that is still finishing its reply would complain.
+    kernel.kernel.pre_handler_hook = kernel.kernel.post_handler_hook = lambda: None
     _run_qfusion_in(kernel.shell)
     kernel.start()
 

@@ -38,12 +38,8 @@ class Arm:
 
     def scores(self) -> pd.DataFrame:
         """Scores and details, a row for each seed, averaged over any folds."""
-        rows = [
-            {"seed": seed, **each.details, **each.scores}
-            for seed, folds in self.evaluations.items()
-            for each in folds
-        ]
-        return pd.DataFrame(rows).groupby("seed").mean()
+        by_seed = tuple((seed, tuple(folds)) for seed, folds in self.evaluations.items())
+        return _mean_scores(by_seed).copy()
 
     def pooled_scores(self) -> pd.DataFrame:
         """Scores of all the folds' predictions together, a row for each seed."""
@@ -128,6 +124,12 @@ def _by_arm(record: Record) -> dict[tuple[str, str], list[Evaluation]]:
     for each in record.evaluations:
         evaluations.setdefault((each.model, each.condition), []).append(each)
     return evaluations
+
+
+@lru_cache(maxsize=2048)  # Several pages judge every published number.
+def _mean_scores(by_seed: tuple[tuple[int, tuple[Evaluation, ...]], ...]) -> pd.DataFrame:
+    rows = [{"seed": seed, **each.details, **each.scores} for seed, folds in by_seed for each in folds]
+    return pd.DataFrame(rows).groupby("seed").mean()
 
 
 def compare_arms(a: Arm, b: Arm, *, keep: np.ndarray | slice = slice(None), **options: Any) -> Comparison:

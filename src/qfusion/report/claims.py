@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 
 from qfusion.report.arms import Arm, MissingRunsError, select_arm
 from qfusion.runs import PlannedRun, Record, find_study, load_records, planned_records
 from qfusion.runs.notebook import read_notebook
-from qfusion.runs.study import RERUN_VARIABLE
+from qfusion.runs.study import RERUN_VARIABLE, read_yaml
 from qfusion.stats.replication import NOT_TESTABLE, WIDEST, prediction_interval, replication_verdict
 
 CLAIMS = Path("book/claims")
@@ -70,7 +69,7 @@ def read_claims(paper: str, study: Path | None = None) -> dict[str, Any]:
     path = (study or find_study()) / CLAIMS / f"{paper}.yml"
     if not path.exists():
         return {"reference": paper, "notebook": paper, "claims": []}
-    return yaml.safe_load(path.read_text(encoding="utf-8"))
+    return read_yaml(path)
 
 
 def ledger(study: Path | None = None, folder: Path | None = None) -> list[Finding]:

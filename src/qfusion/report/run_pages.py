@@ -18,6 +18,7 @@ _LONGEST_SOCKET_FOLDER = 75  # A socket's whole path may have about 100 bytes.
 
 
 def setup(app: Any) -> dict[str, bool]:
+    app.setup_extension("qfusion.report.stale_pages")
     app.connect("builder-inited", _declare_safe)
     app.connect("builder-inited", _use_local_sockets)
     app.connect("source-read", _start_page)

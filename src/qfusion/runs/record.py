@@ -207,7 +207,7 @@ def _load(path: Path, members: Iterable[str]) -> list[np.ndarray]:
     try:
         file = path.stat()
         archive = _archive(path, (file.st_ino, file.st_mtime_ns, file.st_size))
-        return [np.load(io.BytesIO(archive.read(member)), allow_pickle=False) for member in members]
+        return [_array(archive, member).copy() for member in members]
     except _DAMAGE as error:
         raise DamagedRecordError(
             f"{path.name} is damaged, or was replaced since it was opened ({error})."
@@ -218,6 +218,11 @@ def _load(path: Path, members: Iterable[str]) -> list[np.ndarray]:
 def _archive(path: Path, _version: tuple[int, ...]) -> zipfile.ZipFile:
     """Opening a zip costs more than reading an array. It is held in memory, so that no file stays open."""
     return zipfile.ZipFile(io.BytesIO(path.read_bytes()))
+
+
+@lru_cache(maxsize=512)  # Most evaluations of a record share their cases and labels.
+def _array(archive: zipfile.ZipFile, member: str) -> np.ndarray:
+    return np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
 
 
 class _StoredArrays(Mapping[str, np.ndarray]):

@@ -21,7 +21,8 @@ RERUN_VARIABLE = "QFUSION_RERUN"
 # The repository's root when the package is installed with `pip install -e`.
 CHECKOUT = Path(__file__).resolve().parents[3]
 
-_parse_yaml = lru_cache(maxsize=4)(yaml.safe_load)  # A page of the book reads the plan dozens of times.
+# A page of the book reads the plan and the claims dozens of times.
+_parse_yaml = lru_cache(maxsize=32)(yaml.safe_load)
 
 
 def nearest_study() -> Path | None:
@@ -61,12 +62,17 @@ def read_plan(study: Path | None = None) -> dict[str, dict[str, Any]]:
     return read_sections((study or find_study()) / PLAN)
 
 
-def read_sections(path: Path) -> dict[str, dict[str, Any]]:
-    """Read a YAML file that has a section for each notebook."""
+def read_yaml(path: Path) -> Any:
+    """The content of a YAML file, which the caller may change."""
     try:
-        sections = deepcopy(_parse_yaml(path.read_text(encoding="utf-8"))) or {}
+        return deepcopy(_parse_yaml(path.read_text(encoding="utf-8")))
     except yaml.YAMLError as error:
         raise ValueError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def read_sections(path: Path) -> dict[str, dict[str, Any]]:
+    """Read a YAML file that has a section for each notebook."""
+    sections = read_yaml(path) or {}
     if not isinstance(sections, dict) or not all(isinstance(each, dict) for each in sections.values()):
         raise ValueError(f"{path.name} must map each notebook's name to a section with `runs:`.")
     return sections

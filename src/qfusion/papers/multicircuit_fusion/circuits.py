@@ -1,8 +1,14 @@
 """The two four-qubit circuits of Yurtseven, arXiv:2512.02066, Figures 3 and 4."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pennylane as qml
-from torch import Tensor
+
+if TYPE_CHECKING:  # Drawing a circuit needs no torch, which is slow to load.
+    from torch import Tensor
 
 WIRES = range(4)
 WEIGHT_SHAPE = (2, len(WIRES), 2)  # layers, qubits, rotations

@@ -1,7 +1,13 @@
 """The quantum convolutional network, with the authors' most general block, SU4."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pennylane as qml
-from torch import Tensor
+
+if TYPE_CHECKING:  # Drawing a circuit needs no torch, which is slow to load.
+    from torch import Tensor
 
 QUBITS = 8
 READOUT_QUBIT = 4
