@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from qfusion.auditing.design import make_design
 from qfusion.readers.files import read_sample
 
 RNG = np.random.default_rng(0)
@@ -72,6 +73,16 @@ def test_a_repeated_patient_becomes_the_group_but_a_site_does_not(read):
     sample = read(TABLE.assign(site_id=np.arange(60) % 3, patient_id=np.arange(60) // 2))
     np.testing.assert_array_equal(sample.groups, np.arange(60) // 2)
     assert "site_id" in sample.x and "patient_id" not in sample.x
+
+
+@pytest.mark.parametrize("people", [2, 4])
+def test_a_few_patients_are_groups_too_and_then_too_few_to_audit(read, people):
+    table = TABLE.assign(patient_id=np.arange(60) // 2 % people)
+    sample = read(table)
+    np.testing.assert_array_equal(sample.groups, table.patient_id)
+    with pytest.raises(ValueError, match=r"too few for 5 folds.*patient_id.*--group none"):
+        make_design(sample, folds=5)
+    assert read(table, keep=["patient_id"]).groups is None
 
 
 def test_patients_are_found_under_any_name_but_a_deciding_measurement_stays(read):

@@ -103,6 +103,8 @@ def make_design(sample: Sample, folds: int) -> Design:
     if sample.parts is None:
         if (count := len(np.unique(units))) < max(folds, 3):
             reasons = "".join(f" {leak}" for leak in sample.leaks)
+            if given.groups_were_found:
+                reasons += " If those are no groups, name the right ones with --group, or say --group none."
             raise ValueError(f"{count} independent cases or groups are too few for {folds} folds.{reasons}")
         return Design(sample, folds, units, np.ones(len(sample), dtype=bool), copies, regrouped)
     is_test = sample.parts == TEST

@@ -154,7 +154,7 @@ def _named_group(table: pd.DataFrame, names: list[str]) -> str | None:
     found = []
     for name in filter(names_an_identifier, names):
         keys = category_keys(table, name)
-        fewest = 5 if names_a_person(name) else _FEWEST_GROUPS
+        fewest = 2 if names_a_person(name) else _FEWEST_GROUPS
         if fewest <= keys.nunique() < keys.count():
             found.append((not names_a_person(name), keys.nunique(), name))
     return min(found)[-1] if found else None
