@@ -94,7 +94,9 @@ def table(
         Path, typer.Argument(help="The paper's table, as CSV, TSV or xlsx: a row for each method.")
     ],
     cases: Annotated[int | None, typer.Option(help="Test cases in one run.")] = None,
-    runs: Annotated[int | None, typer.Option(help="Runs that each number is the mean of; 1 if none.")] = None,
+    runs: Annotated[
+        int | None, typer.Option(help="Runs that each number is the mean of. Give 1 for a single run.")
+    ] = None,
     positives: Annotated[
         int | None, typer.Option(help="Test cases of the positive class, for recall and specificity.")
     ] = None,

@@ -123,7 +123,7 @@ def planted_gains(hybrids: Sequence[Hybrid]) -> Text:
     )
     if pooled := pool_hybrids(hearing):
         mean = pooled_gain(pooled.replacement)
-        text += f" Over those {len(hearing)} alone, circuits trained as in the papers gain {mean}."
+        text += f" Over those {len(hearing)} alone, the real circuits gain {mean}."
     return Text(text)
 
 

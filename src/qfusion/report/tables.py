@@ -150,7 +150,8 @@ def findings_table(findings: Mapping[str, Finding], corner: str) -> Markdown:
             "Interval": "",
         }
         if found.ours is not None and found.low is not None and found.high is not None:
-            ours, low, high = (number(100 * share, 1) for share in (found.ours, found.low, found.high))
+            shares = (found.ours, max(found.low, 0), min(found.high, 1))
+            ours, low, high = (number(100 * share, 1) for share in shares)
             rows[name] |= {"Ours": ours, "Interval": f"{low} to {high}"}
         rows[name]["Verdict"] = found.verdict
     return table(rows, corner=corner)
