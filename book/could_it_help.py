@@ -143,17 +143,24 @@ def teacher_trials():
                 for each in record.evaluations:
                     if match := re.fullmatch("teacher_(own_angles|new_angles|replacement)_(.+)", each.model):
                         data_set = DATA_SETS.get(parameters["dataset"], parameters["dataset"])
-                        name = f"{architecture(notebook, match[2])}, {data_set}"
+                        name = f"{_learning_network(notebook, match[2], each.condition)}, {data_set}"
                         scores = trials.setdefault(name, {}).setdefault(parameters["seed"], {})
                         scores |= _teacher_scores(match[1], each)
     return {name: pd.DataFrame(seeds).T for name, seeds in trials.items()}
+
+
+def _learning_network(notebook, model, condition):
+    """Adaptive fusion trains its circuit with a linear head before it fuses it, and records both stages."""
+    if condition == "alone":
+        return f"{'fixed' if 'fixed' in model else 'trainable'} patch circuit alone"
+    return architecture(notebook, model)
 
 
 def _teacher_scores(learner, evaluation):
     """Multi-circuit fusion records the held circuit as a condition, and the others as a second score."""
     if evaluation.condition == "held_at_mean":
         return {f"{learner}_held": evaluation.scores["accuracy"]}
-    if evaluation.condition not in ("clean", "best"):
+    if evaluation.condition not in ("clean", "best", "alone"):
         return {}
     names = {"accuracy": learner, "held_accuracy": f"{learner}_held"}
     return {name: evaluation.scores[score] for score, name in names.items() if score in evaluation.scores}

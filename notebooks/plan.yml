@@ -93,7 +93,6 @@ multicircuit_fusion:
     # No augmentation, since a turned or brightened image would no longer have its teacher's label.
     teacher:
       about: The hybrid and its classical replacement, on labels that its own circuit gives.
-      pending: true
       runs:
         - seeds: 0-4
           parameters: {model: [teacher_own_angles_hybrid, teacher_new_angles_hybrid, teacher_replacement_hybrid]}
@@ -200,7 +199,6 @@ multiview_benchmarks:
     # the same seeds above. This shows how far that one choice moves the table. It judges no claim.
     batch_size:
       about: Table 7 at a smaller and a larger batch size, since the paper gives none.
-      pending: true
       runs:
         - seeds: 0-2
           parameters: &table_7
@@ -333,7 +331,6 @@ adaptive_fusion:
   follow_ups:
     planted:
       about: The reported models with a planted branch in the circuit's place.
-      pending: true
       runs:
         - seeds: 0-9
           parameters: {model: planted, dataset: breastmnist}
@@ -341,7 +338,6 @@ adaptive_fusion:
           parameters: {model: planted, dataset: bus_uclm, folds: 5}
     teacher:
       about: The reported models and their classical replacements, on labels that their own circuit gives.
-      pending: true
       runs:
         - seeds: 0-4
           parameters: {model: teacher, dataset: breastmnist}
@@ -486,7 +482,6 @@ graph_selection:
     # them is set against the recorded controls without them. Nothing trains this circuit, so it has no teacher.
     planted:
       about: DG-QFS on features among which some carry the label.
-      pending: true
       runs:
         - seeds: 0-9
           parameters: {model: planted, dataset: fetal_planes_1561, split: [image, patient]}

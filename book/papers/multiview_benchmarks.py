@@ -2,6 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 
 from qfusion.report.forest import show_forest
 from qfusion.report.results import PaperResults
@@ -114,6 +115,32 @@ def table_seven():
         for model, name in STAGE_NAMES.items()
     }
     return table(rows, corner="Table 7")
+
+
+def by_batch_size(dataset, model):
+    """Mean macro-F1 for each batch size, smallest first, over the seeds that all three have."""
+    later = results.follow_up("batch_size").where(experiment="stages", dataset=dataset)
+    sizes = {run.parameters["batch_size"] for run in later.runs_in_setting}
+    scores = {size: later.arm(model, batch_size=size).scores().macro_f1 for size in sizes}
+    ours = stages[dataset].arm(model)
+    scores[ours.records[0].parameters["batch_size"]] = ours.scores().macro_f1
+    return pd.DataFrame(scores).dropna().mean().sort_index()
+
+
+swept = {key: by_batch_size(*key) for key in seventh}
+
+
+def batch_size_table():
+    def cell(dataset, model):
+        small, ours, large = map(number, swept[dataset, model])
+        return f"{small}<br>**{ours}**<br>{large}<br>({number(seventh[dataset, model].published)})"
+
+    rows = {
+        name: {title: cell(dataset, model) for dataset, title in STAGE_SETS.items()}
+        for model, name in STAGE_NAMES.items()
+        if ("wine", model) in swept
+    }
+    return table(rows, corner="By batch size")
 
 
 def route_changes(side):
