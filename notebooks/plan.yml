@@ -59,7 +59,6 @@ multicircuit_fusion:
     # verdict on the circuit.
     all_epochs:
       about: The hybrid and its classical replacement, trained for all 80 epochs.
-      pending: true
       runs:
         - seeds: 0-19
           parameters: {model: [hybrid, twin], augment: true, patience: 80}

@@ -6,6 +6,7 @@ chapter: papers/multicircuit-fusion
 claim: Two circuits add 2.4 points of accuracy to a CNN.
 published_runs: 5
 where: {augment: true}  # the protocol that the rule in notebooks/plan.yml chooses
+follow_up: all_epochs  # The paper reports its numbers after 80 epochs, and our first runs stopped early.
 open_point: >-
   The paper does not say whether it augmented its images, and its author's script tests the last weights
   where the paper tests the best checkpoint.

@@ -47,12 +47,24 @@ claims = results.claims
 published = {claim["id"]: claim["published"] for claim in claims["claims"]}
 claimed_gain = float(published["gain"])
 augment = claims["where"]["augment"]
-findings = {each: results.findings(augment=each) for each in PROTOCOLS}
 
-# The four readings of the paper's protocol. The first gives the verdict.
+# The runs that train for all 80 epochs judge the published numbers. Our first runs are shown beside them.
+all_epochs, findings = results.follow_up("all_epochs"), results.findings()
+
+
+def judged_on_first_runs(runs, **reading):
+    found = judge(results.notebook, claims | {"follow_up": None}, runs, **reading)
+    return {each.id: each for each in found}
+
+
+first = {each: judged_on_first_runs(results.runs, augment=each) for each in PROTOCOLS}
+
+# The readings of the paper's protocol. The first gives the verdict.
+trainings = {PROTOCOLS[each]: results.where(augment=each) for each in (augment, not augment)}
+trainings[f"{PROTOCOLS[augment]}, all 80 epochs"] = all_epochs
 readings = {
-    f"{PROTOCOLS[each]}, {weights}": results.where(augment=each, condition=condition)
-    for each in (augment, not augment)
+    f"{name}, {weights}": training.where(condition=condition)
+    for name, training in trainings.items()
     for condition, weights in (("best", "best checkpoint"), ("last", "last weights"))
 }
 by_reading = {name: reading.compare("hybrid", "twin") for name, reading in readings.items()}
@@ -81,8 +93,8 @@ def protocol_table():
     runs = [run for run in results.runs if run.parameters["seed"] in seeds]
     distance = {}
     for each in PROTOCOLS:
-        found = judge(results.notebook, claims, runs, augment=each)
-        not_tests = [f for f in found if ("training" in f.id or "validation" in f.id) and not f.follow_up]
+        found = judged_on_first_runs(runs, augment=each).values()
+        not_tests = [f for f in found if "training" in f.id or "validation" in f.id]
         distance[each] = np.mean([abs(f.ours - f.published) for f in not_tests])
     assert augment == min(distance, key=distance.get), "The claims file names the rejected protocol."
     rows = {
@@ -95,29 +107,33 @@ def protocol_table():
     return table(rows, corner="Protocol")
 
 
+def stopped_early():
+    curves = [curve for model in PAIR for curve in results.arm(model).arrays("test_accuracy")]
+    return sum(len(curve) < len(epochs) for curve in curves)
+
+
 def in_table_one(model):
-    found = findings[augment].values()
-    return [f for f in found if f.id.startswith(model) and f.source == "Table I" and not f.follow_up]
+    return [f for f in findings.values() if f.id.startswith(model) and f.source == "Table I"]
 
 
 def table_one(model):
     rows = {}
     for found in in_table_one(model):
-        other = findings[not augment][found.id]
         name = found.id.removeprefix(f"{model}-").replace("-", " ").replace("f1", "F1")
         rows[name] = {
             "Published": published[found.id],
             "Ours": number(found.ours, 4),
             "Interval": f"{found.low:.3f} to {found.high:.3f}",
             "Verdict": found.verdict,
-            f"Ours, {PROTOCOLS[not augment]}": f"{other.ours:.4f} ({other.verdict})",
         }
+        for column, each in (("First runs", augment), ("Not augmented", not augment)):
+            rows[name][column] = f"{first[each][found.id].ours:.4f}<br>{first[each][found.id].verdict}"
     return table(rows, corner=NAMES[model].capitalize())
 
 
-def mean_curve(model, name, **settings):
+def mean_curve(runs, model, name):
     """The mean over seeds. A run that has stopped keeps its last value."""
-    curves = results.arm(model, **settings).arrays(name)
+    curves = runs.arm(model).arrays(name)
     return np.mean([np.pad(curve, (0, len(epochs) - len(curve)), mode="edge") for curve in curves], axis=0)
 
 
@@ -127,9 +143,10 @@ def mark_published(axis, value, colour):
 
 def show_test_accuracy():
     _, axes = plt.subplots(1, 2, figsize=(6.8, 3.1), sharey=True)
-    for axis, (each, name) in zip(axes, PROTOCOLS.items(), strict=True):
+    panels = {PROTOCOLS[not augment]: results.where(augment=not augment), PROTOCOLS[augment]: all_epochs}
+    for axis, (name, runs) in zip(axes, panels.items(), strict=True):
         for model, line in (("hybrid", "-"), ("twin", "--")):
-            curve = mean_curve(model, "test_accuracy", augment=each)
+            curve = mean_curve(runs, model, "test_accuracy")
             axis.plot(epochs, 100 * curve, line, color=COLOURS[model], label=NAMES[model])
             mark_published(axis, 100 * float(published[f"{model}-test-accuracy"]), COLOURS[model])
         axis.set(title=name, xlabel="epoch")
@@ -143,7 +160,7 @@ def show_losses():
     for axis, model in zip(axes, PAIR, strict=True):
         styles = {"training": ("--", COLOURS["baseline"]), "validation": ("-", COLOURS[model])}
         for split, (line, colour) in styles.items():
-            axis.plot(epochs, mean_curve(model, f"{split}_loss"), line, color=colour, label=split)
+            axis.plot(epochs, mean_curve(all_epochs, model, f"{split}_loss"), line, color=colour, label=split)
             mark_published(axis, float(published[f"{model}-{split}-loss"]), colour)
         axis.set(title=NAMES[model], xlabel="epoch")
         axis.legend()
@@ -156,7 +173,7 @@ def show_confusion_matrices():
     for model in PAIR:
         counts = np.array(claims["context"]["confusion"][model])
         matrices[f"{NAMES[model]}, published"] = counts / claims["published_runs"]
-        calls = results.arm(model).held_out().probabilities.argmax(axis=2)
+        calls = all_epochs.arm(model).held_out().probabilities.argmax(axis=2)
         matrices[f"{NAMES[model]}, ours"] = np.mean([confusion_matrix(labels, row) for row in calls], axis=0)
     show_confusion(matrices, CLASSES, style=".1f")
 

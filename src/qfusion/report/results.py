@@ -123,6 +123,13 @@ class PaperResults:
         return list(follow_ups({self.notebook: self.plan}, self.notebook))
 
     @property
+    def swept_runs(self) -> list[PlannedRun]:
+        """What `qfusion run` repeats: the first plan, and each follow-up that is not pending."""
+        later = [self.follow_up(name) for name in self.follow_up_names]
+        finished = [run for each in later if not each.plan.get("pending") for run in each.runs]
+        return [*self._first_runs, *finished]
+
+    @property
     def is_finished(self) -> bool:
         """Whether every planned run has a record."""
         return all(run.record is not None for run in self.runs)
