@@ -32,6 +32,8 @@ from qfusion.runs import load_records
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOK = "graph_selection"
+# As in the chapter.
+COMMAND = "--seeds 0-1 -p dataset fetal_planes -p split image -p backbone mobilenet_v2 -p sensitivity false"
 # The publisher's counts.
 PLANES = {
     "Fetal abdomen": 711,
@@ -92,7 +94,7 @@ def rehearse(scratch):
         url = f"http://127.0.0.1:{server.server_port}/{archive.name}"
         copy_study(study, url=url, md5=pooch.file_hash(str(archive), alg="md5"))
         start = time.perf_counter()
-        qfusion(study, "run", NOTEBOOK, "-p", "dataset", "fetal_planes", "--seeds", "0-1", "--jobs", "2")
+        qfusion(study, "run", NOTEBOOK, *COMMAND.split(), "--jobs", "2")
         server.shutdown()
 
     print(f"Two seeds took {(time.perf_counter() - start) / 60:.0f} minutes, side by side.")
