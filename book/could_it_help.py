@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from qfusion.report.results import Deciding, PaperResults
 from qfusion.report.style import COLOURS, use_style
 from qfusion.report.summary import judge_hybrids, main_tests
-from qfusion.report.tables import detection, gain, percent, table
+from qfusion.report.tables import detection, estimate, percent, points, table
 from qfusion.stats import compare_scores, holm
 
 use_style()
@@ -115,11 +115,12 @@ def detects_table():
     for name, own in by_architecture.items():
         for test in own:
             encoding = ", second encoding" if test.model.endswith("_plain") else ""
-            setting = test.full_setting.split(", Table")[0]
+            setting, real = test.full_setting.split(", Table")[0], test.replacement
+            ends = f"{points(real.low)} to {points(real.high)}"
             rows[f"{name}, {setting}{encoding}"] = {
                 "Could have seen": detection(test.sensitivity),
                 "Took": percent(max(share_taken(test), 0), 0) if test.sensitivity else "",
-                "Real gain": gain(test.replacement),
+                "Real gain (points)": f"{estimate(100 * real.difference)} ({ends})",
             }
     return table(rows, corner="Test")
 

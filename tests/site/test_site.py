@@ -93,6 +93,7 @@ def test_page(page, site, name):
     page.goto(f"{site}{name}.html")
     page.evaluate("async () => { await window.MathJax?.startup?.promise; await document.fonts.ready }")
     assert page.faults == []
+    assert not re.search(r"np\.(int|float)\d+\(", " ".join(page.locator("article p").all_inner_texts()))
 
     formulas = page.locator("article .math")
     assert formulas.count() == formulas.filter(has=page.locator("mjx-container")).count()
