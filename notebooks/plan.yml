@@ -30,7 +30,9 @@ multicircuit_fusion:
   deciding: [twin, no_circuit]
   # One family under Holm's correction.
   explaining: [no_entanglers, frozen, amplitude_only, angle_only, majority, nearest_neighbour, logistic, svm]
+  # When the cross-validation is finished, the official split becomes `secondary`, so that no image counts twice.
   summary:
+    - {name: "BreastMNIST, five folds", hybrids: [hybrid], follow_up: cross_validation, where: {condition: best}}
     - {name: BreastMNIST, hybrids: [hybrid], where: {condition: best}}
   defaults:
     dataset: breastmnist
@@ -304,7 +306,13 @@ adaptive_fusion:
   # pairings, and sets SHF against DHF and TSHF of the primary pairing in the cross-validation of seeds 0-4.
   # Sensitivity. For each of seeds 0-4, five fusions start from that seed's branches, and a paired t-test sets
   # them against the five ResNets of seeds 0-4. Every such checkpoint is shown, and the best by validation marked.
+  # When the cross-validation is finished, the official split becomes `secondary`, so that no image counts twice.
   summary:
+    - name: BreastMNIST, five folds
+      hybrids: [resnet_fixed_tshf]
+      notebook: adaptive_fusion_as_coded
+      follow_up: cross_validation
+      where: {condition: breastmnist/frozen_0/accuracy}
     - {name: BreastMNIST, hybrids: [resnet_fixed_tshf], where: {dataset: breastmnist}}
     - {name: "BUS-UCLM, by patient", hybrids: [resnet_trainable_shf, shallow_trainable_shf], where: {dataset: bus_uclm, folds: 5}}
   defaults:
