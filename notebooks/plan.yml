@@ -32,7 +32,7 @@ multicircuit_fusion:
   explaining: [no_entanglers, frozen, amplitude_only, angle_only, majority, nearest_neighbour, logistic, svm]
   # When the cross-validation is finished, the official split becomes `secondary`, so that no image counts twice.
   summary:
-    - {name: "BreastMNIST, five folds", hybrids: [hybrid], follow_up: cross_validation, where: {condition: best}}
+    - {name: "BreastMNIST, five folds", hybrids: [hybrid], follow_up: cross_validation, where: {folds: 5, condition: best}}
     - {name: BreastMNIST, hybrids: [hybrid], where: {condition: best}}
   defaults:
     dataset: breastmnist

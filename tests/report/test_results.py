@@ -178,7 +178,9 @@ def record_planted(study, runs, heard):
         ({0: 0, 30: 0.3, 60: 0.6, 100: 1}, 0.6, "hears"),
         ({0: 0, 30: 0.7, 60: 0.1, 100: 1}, 1, "hears"),
         ({0: 0, 60: 0.01, 100: 0.02}, None, "deaf"),
-        ({0: 1, 60: 1, 100: 1}, None, "too few cases"),
+        ({0: 0, 60: 0.3}, None, "too few cases"),
+        ({0: 1, 60: 1, 100: 1}, None, "false alarm"),
+        ({0: 1, 60: 0, 100: 1}, None, "false alarm"),
     ],
 )
 def test_detects_is_the_smallest_planted_gain_that_beats_both_controls(study, heard, share_detected, finding):

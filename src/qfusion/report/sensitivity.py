@@ -61,18 +61,25 @@ class Sensitivity:
 
     planted: Sequence[Planted]
 
+    @property
+    def is_false_alarm(self) -> bool:
+        """Whether a branch that tells no label reads better."""
+        return any(each.deciding.verdict == "better" for each in self.planted if each.share == 0)
+
     @cached_property
     def detects(self) -> float | None:
         """The smallest planted gain that reads better, as all larger ones do. The share 0 must not."""
+        if self.is_false_alarm:
+            return None
         smallest = None
         for each in reversed(self.planted):
             if each.deciding.verdict != "better":
                 break
-            smallest = each.gain if each.share else None
+            smallest = each.gain
         return smallest
 
     @property
-    def finding(self) -> Literal["hears", "no room", "deaf", "too few cases"]:
+    def finding(self) -> Literal["hears", "false alarm", "no room", "deaf", "too few cases"]:
         """Whether the test found a planted gain, and if not, why.
 
         There is `no room` if even a perfect score would gain less than the margin. As in an audit, a network
@@ -80,6 +87,8 @@ class Sensitivity:
         """
         if self.detects is not None:
             return "hears"
+        if self.is_false_alarm:
+            return "false alarm"
         largest = self.planted[-1]
         if largest.gain < largest.measured.margin:
             return "no room"

@@ -193,6 +193,8 @@ def could_have_seen(*tests: Sensitivity | None) -> Text:
 
 
 def _why_silent(found: Sensitivity) -> str:
+    if found.finding == "false alarm":
+        return "the test reads better even with a branch that tells no label"
     largest = found.planted[-1]
     planted, measured = f"{points(largest.gain, signed=False)} points", gain(largest.measured)
     if found.finding == "deaf":
