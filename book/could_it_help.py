@@ -29,6 +29,7 @@ ARCHITECTURES = {
     ("multiview_native", "att_cq"): "attention on views",
     ("multiview_native", "tmc_q"): "evidence on views",
     ("adaptive_fusion", "resnet_fixed_tshf"): "ResNet TSHF",
+    ("adaptive_fusion_as_coded", "resnet_fixed_tshf"): "ResNet TSHF",
     ("adaptive_fusion", "resnet_trainable_shf"): "ResNet SHF",
     ("adaptive_fusion", "shallow_trainable_shf"): "shallow SHF",
     ("graph_selection", "dg_qfs"): "DG-QFS",

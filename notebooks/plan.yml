@@ -306,14 +306,14 @@ adaptive_fusion:
   # pairings, and sets SHF against DHF and TSHF of the primary pairing in the cross-validation of seeds 0-4.
   # Sensitivity. For each of seeds 0-4, five fusions start from that seed's branches, and a paired t-test sets
   # them against the five ResNets of seeds 0-4. Every such checkpoint is shown, and the best by validation marked.
-  # When the cross-validation is finished, the official split becomes `secondary`, so that no image counts twice.
+  # The official split is `secondary`, since the cross-validation tests its images too.
   summary:
     - name: BreastMNIST, five folds
       hybrids: [resnet_fixed_tshf]
       notebook: adaptive_fusion_as_coded
       follow_up: cross_validation
       where: {condition: breastmnist/frozen_0/accuracy}
-    - {name: BreastMNIST, hybrids: [resnet_fixed_tshf], where: {dataset: breastmnist}}
+    - {name: "BreastMNIST, official split", secondary: true, hybrids: [resnet_fixed_tshf], where: {dataset: breastmnist}}
     - {name: "BUS-UCLM, by patient", hybrids: [resnet_trainable_shf, shallow_trainable_shf], where: {dataset: bus_uclm, folds: 5}}
   defaults:
     dataset: breastmnist
@@ -387,12 +387,11 @@ adaptive_fusion_as_coded:
       about: BreastMNIST and BUS-UCLM by the authors' scripts.
       runs:
         - seeds: 0-9
-    # All 780 BreastMNIST images, in the folds of multi-circuit fusion. Once finished, these runs give the verdict
-    # on the circuit, with ResNet frozen as in the scripts. The end-to-end fusions are shown beside it, and
+    # All 780 BreastMNIST images, in the folds of multi-circuit fusion. These runs give the verdict on the
+    # circuit, with ResNet frozen as in the scripts. The end-to-end fusions are shown beside it, and
     # the planted models start from the same ResNets.
     cross_validation:
       about: The reported model and its two deciding controls, tested on all 780 BreastMNIST images.
-      pending: true
       deciding: [resnet_fixed_conv_tshf, resnet_zero_tshf]
       runs:
         - seeds: 0-9

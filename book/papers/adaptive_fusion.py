@@ -34,7 +34,7 @@ BASELINES = {
     "svm": "RBF SVM",
 }
 TSHF, SHF, SHALLOW = "resnet_fixed_tshf", "resnet_trainable_shf", "shallow_trainable_shf"
-TITLES = {TSHF: "BreastMNIST, TSHF", SHF: "BUS-UCLM, SHF", SHALLOW: "BUS-UCLM, shallow SHF"}
+TITLES = {TSHF: "BreastMNIST, official split", SHF: "BUS-UCLM, SHF", SHALLOW: "BUS-UCLM, shallow SHF"}
 
 results = PaperResults("adaptive_fusion")
 found = results.findings()
@@ -223,9 +223,9 @@ def show_controls(hybrid, published=None):
     show_forest(against_every_control(hybrid), colours, published=published)
 
 
-def with_readouts_held(hybrid):
+def with_readouts_held(runs, hybrid, conditions=("clean", "held")):
     """Accuracy as trained and with the readouts held, and the share of predictions that change."""
-    clean, held = (judged_on[hybrid].arm(hybrid, condition=each).held_out() for each in ("clean", "held"))
+    clean, held = (runs.arm(hybrid, condition=each).held_out() for each in conditions)
     before, after = clean.probabilities.argmax(axis=2), held.probabilities.argmax(axis=2)
     return {
         "Accuracy": np.mean(before == clean.labels),
@@ -234,11 +234,11 @@ def with_readouts_held(hybrid):
     }
 
 
-def held_table():
-    rows = {
-        title: {name: percent(share) for name, share in with_readouts_held(hybrid).items()}
-        for hybrid, title in TITLES.items()
-    }
+held = {title: with_readouts_held(judged_on[hybrid], hybrid) for hybrid, title in TITLES.items()}
+
+
+def held_table(hybrids):
+    rows = {title: {name: percent(share) for name, share in own.items()} for title, own in hybrids.items()}
     return table(rows, corner="Hybrid")
 
 

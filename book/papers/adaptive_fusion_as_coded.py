@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from adaptive_fusion import SHALLOW, SHF, TSHF, found, mean_and_sd
+from adaptive_fusion import SHALLOW, SHF, TSHF, found, mean_and_sd, with_readouts_held
 
 from qfusion.report.results import PaperResults
 from qfusion.report.style import COLOURS
@@ -17,6 +17,13 @@ BRANCHES = {
     "fixed": "fixed circuit",
     "trainable": "trainable circuit",
 }
+# All of BreastMNIST, in five folds. The fusions that freeze ResNet-18 give the verdict.
+folds = results.follow_up("cross_validation").where(condition="breastmnist/frozen_0/accuracy")
+in_folds = folds.deciding(TSHF)
+end_to_end = folds.where(condition="breastmnist/end_to_end/accuracy").deciding(TSHF)
+over_resnet = folds.pin(["resnet"], condition="breastmnist/alone/accuracy").compare(TSHF, "resnet")
+held = with_readouts_held(folds, TSHF, ("breastmnist/frozen_0/accuracy", "breastmnist/held/accuracy"))
+
 bus_labels = results.arm("resnet", condition="bus_uclm/alone/f1").held_out().labels
 
 
