@@ -34,7 +34,7 @@ def pooled_table():
         results = [each.in_pooled_metric.replacement for each in own]
         rows[own[0].setting] = {
             "Tests": len(own),
-            "Cases": count(max(each.cases for each in results)),
+            "Cases": " and ".join(count(cases) for cases in sorted({each.cases for each in results})),
             "Mean gain (points)": estimate(100 * np.mean([each.difference for each in results]), 2),
             "Mean half-width": f"±{50 * np.mean([each.high - each.low for each in results]):.2f}",
             "Weight": percent(weight),
