@@ -32,7 +32,7 @@ from qfusion.runs import load_records
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOK = "graph_selection"
-# As in the chapter.
+# As in the chapter, with the fewest seeds that give a verdict.
 COMMAND = "--seeds 0-1 -p dataset fetal_planes -p split image -p backbone mobilenet_v2 -p sensitivity false"
 # The publisher's counts.
 PLANES = {
