@@ -194,6 +194,16 @@ def test_every_style_gives_the_same_audit(style):
         np.testing.assert_allclose(arm.probabilities, expected, atol=1e-4, err_msg=name)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("style", [Plain, *STYLES], ids=lambda style: style.__name__)
+def test_a_gpu_gives_the_same_audit(style):
+    result = audit(style, controls=EVERY_CONTROL, device="cuda")
+    assert result.arms.keys() == audit_of_plain().arms.keys()
+    for name, arm in result.arms.items():
+        expected = audit_of_plain().arms[name].probabilities
+        np.testing.assert_allclose(arm.probabilities, expected, atol=1e-4, err_msg=name)
+
+
 @pytest.mark.parametrize("style", [Bare, ReadsItsOwnWeights, BoundMethod])
 def test_a_loop_over_rows_never_runs_the_quantum_function_in_training(style, monkeypatch):
     calls = []

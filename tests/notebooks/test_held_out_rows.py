@@ -1,9 +1,6 @@
 """Nothing is fitted on test rows: wreck all but one of them, and that one's prediction must not move."""
 
-import re
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,27 +12,14 @@ from qfusion.data.scans import Scans
 from qfusion.data.splits import TEST, TRAINING, Fold
 from qfusion.papers.adaptive_fusion import bus_uclm
 from qfusion.papers.multiview_fusion import datasets
-from qfusion.report import figures, style
-from qfusion.runs import load_records
-
-NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
 
 @pytest.fixture
-def run_notebook(tmp_path, monkeypatch):
-    """Runs a notebook as a script, and returns its evaluations."""
-    monkeypatch.setenv("QFUSION_RESULTS", str(tmp_path))
-    for name in ("show_circuit", "show_learning_curves"):
-        monkeypatch.setattr(figures, name, lambda *_: None)
-    monkeypatch.setattr(style, "use_style", lambda: None)
+def run_notebook(run_as_script):
+    """Runs a notebook, and returns its evaluations, which the next run will overwrite on disk."""
 
     def run(notebook, parameters):
-        text = (NOTEBOOKS / f"{notebook}.py").read_text(encoding="utf-8")
-        for name, value in parameters.items():
-            text = re.sub(rf"(?m)^({name}: \w+ =).*", rf"\1 {value!r}", text)
-        (tmp_path / "script.py").write_text(text, encoding="utf-8")
-        runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")
-        [record] = load_records(notebook, tmp_path)
+        record = run_as_script(notebook, parameters)
         return [replace(each, arrays=dict(each.arrays)) for each in record.evaluations]
 
     return run

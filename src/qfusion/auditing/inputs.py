@@ -17,7 +17,7 @@ from qfusion.auditing.arms import ARMS, BASELINES, DECIDING, HYBRID, PLANTED, ST
 from qfusion.auditing.networks import OUTPUTS, Arguments, Factory, all_seeded
 from qfusion.circuits.listening import Listener, listening
 from qfusion.data.splits import TEST, TRAINING, VALIDATION
-from qfusion.models.hardware import use_hardware
+from qfusion.models.hardware import check_device
 from qfusion.readers.samples import Sample, check_size, number_labels
 from qfusion.stats import METRICS
 from qfusion.text import listed
@@ -69,7 +69,7 @@ class Settings:
         if not all(isinstance(choice, str | type) for choice in self.quantum):
             raise TypeError("quantum takes the name or the class of a module, or a list of them.")
         self._check_baselines()
-        use_hardware(device=self.device, threads=torch.get_num_threads())
+        check_device(self.device)
 
     def _check_baselines(self) -> None:
         ours = {HYBRID, PLANTED, *ARMS, *BASELINES, *STRESSES}

@@ -106,6 +106,12 @@ def choose_arms(model: str, offered: Collection[str]) -> list[str]:
     return [name for name in offered if name in asked]
 
 
+def gpu_of(parameters: Mapping[str, Value]) -> str | None:
+    """The run's `device`, if it has one and that is a GPU."""
+    device = str(parameters.get("device"))
+    return device if device.partition(":")[0] == "cuda" else None
+
+
 def identity(parameters: Mapping[str, Value]) -> Hashable:
     """Equal for two runs of a notebook exactly when they are the same run."""
     return frozenset(parameters.items())

@@ -27,12 +27,17 @@ def describe_code(study: Path | None) -> dict[str, Any]:
     }
 
 
-def describe_machine() -> dict[str, Any]:
+def describe_machine(gpu: str | None) -> dict[str, Any]:
     versions = {"python": platform.python_version()}
     for library in _LIBRARIES.split():
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)
-    return {"versions": versions, "processor": _processor(), "threads": _threads()}
+    processor = _processor()
+    if gpu:
+        import torch  # Slow to import, and a run on a GPU has it already.
+
+        processor += f" with {torch.cuda.get_device_name(gpu)}"
+    return {"versions": versions, "processor": processor, "threads": _threads()}
 
 
 def _git_state(root: Path) -> tuple[str, bool] | None:

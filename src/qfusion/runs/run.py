@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from qfusion.runs.history import CellHistory
 from qfusion.runs.namespace import SWEEP_VARIABLE, edited_parameters, read_parameters, running_file, variables
-from qfusion.runs.parameters import Value
+from qfusion.runs.parameters import Value, gpu_of
 from qfusion.runs.provenance import describe_code, describe_machine
 from qfusion.runs.record import DamagedRecordError, Evaluation, Record, record_path
 from qfusion.runs.study import NOTEBOOKS, nearest_study, planned_defaults, study_owning, trial_folder
@@ -194,7 +194,7 @@ class Run:
                 self._code = now | {"clean": False}
         provenance = {
             **self._code,
-            **describe_machine(),
+            **describe_machine(gpu_of(self.parameters)),
             "data": self.checksums,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._started, 3),
