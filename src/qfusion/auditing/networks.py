@@ -227,6 +227,7 @@ class Blueprint:
         network.model, rows = whole, rows[: 1 if self.one_at_a_time else 2]
         with torch.enable_grad(), whole.calls.growing(len(rows), whole.own_layers(), set(whole.parameters())):
             whole.wrapped(*network.model_inputs(rows))
+        whole.calls.to(rows.device)  # with its copies of weights that were kept outside the model
 
 
 def _joined(layer: Any) -> CircuitLayer:

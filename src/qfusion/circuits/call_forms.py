@@ -17,6 +17,7 @@ from pennylane.measurements import MeasurementProcess
 from torch import Tensor, nn
 
 from qfusion.circuits._simulator.batching import find_convention
+from qfusion.circuits._simulator.pennylane_path import simulated_on_cpu
 from qfusion.circuits._simulator.tapes import all_wires, exclusive_pennylane, record
 from qfusion.circuits.layer import CircuitLayer
 from qfusion.circuits.listening import Listener, listening
@@ -242,7 +243,7 @@ class _Surveyor(Listener):
             leaves = [leaf.detach().clone() if isinstance(leaf, Tensor) else leaf for leaf in call.leaves]
             self.examples.append(_Example(source_of(qnode), call._replace(leaves=leaves), _gates(tape)[0]))
         with exclusive_pennylane():
-            heard.shapes, heard.result = shapes, qnode(*args, **kwargs)
+            heard.shapes, heard.result = shapes, simulated_on_cpu(qnode)(*args, **kwargs)
         return heard.result
 
     def _check_size(self, tape: qml.tape.QuantumScript) -> None:

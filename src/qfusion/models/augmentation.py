@@ -26,7 +26,8 @@ class Augmentation:
 
     def __call__(self, images: Tensor, generator: np.random.Generator) -> Tensor:
         def draw(half_width: float) -> Tensor:
-            return torch.from_numpy(generator.uniform(-half_width, half_width, len(images))).to(images)
+            amounts = torch.from_numpy(generator.uniform(-half_width, half_width, len(images)))
+            return amounts.to(images, non_blocking=True)
 
         images = (images + 1) / 2
         for chance, axis in ((self.horizontal_flip, -1), (self.vertical_flip, -2)):

@@ -12,14 +12,14 @@ from qfusion.models.training import predict
 
 def circuit_readouts(network: nn.Module, inputs: np.ndarray) -> dict[str, np.ndarray]:
     """Each circuit's readouts in evaluation mode, shaped (cases, ...), by the circuit's name."""
-    network = deepcopy(network)
+    network = deepcopy(network).cpu()  # Its parts may come from several devices.
     names = {layer: name for name, layer in find_circuits(network).items()}
     if not names:
         raise ValueError(f"This {type(network).__name__} holds no circuit.")
     batches = defaultdict(list)
 
     def note(layer: nn.Module, _: object, readouts: Tensor) -> None:
-        batches[names[layer]].append(readouts.cpu().numpy())
+        batches[names[layer]].append(readouts.numpy())
 
     for layer in names:
         layer.register_forward_hook(note)

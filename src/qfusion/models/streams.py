@@ -67,7 +67,8 @@ class Dropout(nn.Module):
         if not self.training:
             return x
         kept = self.generator.random(x.shape, dtype=np.float32) >= self.rate
-        return x * torch.empty_like(x).copy_(torch.from_numpy(kept * np.float32(1 / (1 - self.rate))))
+        mask = torch.from_numpy(kept * np.float32(1 / (1 - self.rate)))
+        return x * torch.empty_like(x).copy_(mask, non_blocking=True)
 
     def extra_repr(self) -> str:
         return f"rate={self.rate}"

@@ -198,7 +198,8 @@ def _steps(
         if protocol.tenfold_cut_every and epoch % protocol.tenfold_cut_every == 0:
             for group in optimiser.param_groups:
                 group["lr"] /= 10
-        batches = torch.from_numpy(protocol.draw_epoch(training[1], order)).split(protocol.batch_size)
+        drawn = torch.as_tensor(protocol.draw_epoch(training[1], order), device=device)
+        batches = drawn.split(protocol.batch_size)
         for step, rows in enumerate(batches[:per_epoch], start=1):
             x, y = inputs[rows], labels[rows]
             x = protocol.augment(x, changes) if protocol.augment else x
@@ -213,13 +214,16 @@ def _steps(
             norm = _gradient_norm(weights)
             if protocol.clip_norm:
                 nn.utils.clip_grads_with_norm_(weights, protocol.clip_norm, norm)
-            for name, value in (("loss", loss.item()), ("gradient", norm.item())):
+            correct = (logits.argmax(dim=1) == y).sum()
+            # Read together, since each reading makes the CPU wait for a GPU.
+            loss_value, norm_value, correct_value = torch.stack([loss.detach(), norm, correct]).tolist()
+            for name, value in (("loss", loss_value), ("gradient", norm_value)):
                 if not math.isfinite(value):
                     raise FloatingPointError(f"The {name} is {value} at step {step} of epoch {epoch}.")
             optimiser.step()
             if schedule:
                 schedule.step()
-            yield _Step(loss.item(), norm.item(), int((logits.argmax(dim=1) == y).sum()), len(y), norms)
+            yield _Step(loss_value, norm_value, int(correct_value), len(y), norms)
 
 
 def _training_scores(steps: list[_Step]) -> dict[str, float]:

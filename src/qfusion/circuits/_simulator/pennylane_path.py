@@ -1,6 +1,7 @@
 """Runs a circuit on PennyLane itself: slow, but able to run anything."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import pennylane as qml
@@ -51,6 +52,21 @@ def run_on_pennylane(
     columns = torch.cat(blocks)
     dtype = rows.dtype.to_complex() if columns.is_complex() else rows.dtype
     return columns.to(rows.device, dtype), OutputShape.of(recordings[0].returned, shapes)
+
+
+@qml.transform
+def simulated_on_cpu(tape: QuantumScript) -> tuple[list[QuantumScript], Callable[[Any], Any]]:
+    """Lets a QNode take angles from a GPU, and puts its results there."""
+    angles = tape.get_parameters(trainable_only=False)
+    devices = (each.device for each in angles if isinstance(each, Tensor) and not each.is_cpu)
+    device = next(devices, "cpu")
+
+    def moved_back(results: Any) -> Any:
+        leaves, structure = qml.pytrees.flatten(results[0])
+        moved = [each.to(device) if isinstance(each, Tensor) else each for each in leaves]
+        return qml.pytrees.unflatten(moved, structure)
+
+    return [_on_cpu(tape)], moved_back
 
 
 def _on_cpu(tape: QuantumScript) -> QuantumScript:
