@@ -80,9 +80,26 @@ multicircuit_fusion:
     cross_validation:
       about: The hybrid and its two deciding controls, tested on all 780 images.
       pending: true
+      planted: planted_in_folds
       runs:
         - seeds: 0-9
           parameters: {model: [hybrid, twin, no_circuit], augment: true, patience: 80, folds: 5}
+    # What could those folds detect? The branches are those of `planted`, below. A share of 30% is already a
+    # gain of more than twice the margin, so 100% is left out. These runs are made on a GPU and their controls
+    # on a CPU, from the same weights, batches and dropout masks. If the device mattered, the share 0 would
+    # show it.
+    planted_in_folds:
+      about: The hybrid with planted branches, in the same folds. These runs were made on a GPU.
+      pending: true
+      on_request: true
+      runs:
+        - seeds: 0-9
+          parameters:
+            model: [planted_0_hybrid, planted_10_hybrid, planted_30_hybrid]
+            augment: true
+            patience: 80
+            folds: 5
+            device: cuda
     # Training shrinks these circuits' spread, so the branches get the smaller, trained one: its mean over the
     # first runs. One image in 156 is 0.6 points, so the share of 10% is left out. These runs say what the
     # official split could detect, and nothing of the cross-validation.
