@@ -90,7 +90,6 @@ multicircuit_fusion:
     # show it.
     planted_in_folds:
       about: The hybrid with planted branches, in the same folds. These runs were made on a GPU.
-      pending: true
       on_request: true
       runs:
         - seeds: 0-9
