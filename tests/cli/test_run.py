@@ -136,7 +136,9 @@ def test_a_follow_up_is_swept_with_the_first_plan_and_read_apart(qfusion, follow
     assert "It has: slow" in qfusion("run --follow-up slwo")[1]
 
 
-def test_a_pending_follow_up_is_swept_only_by_name(qfusion, follow_up):
+@pytest.mark.parametrize("key", ["pending", "on_request"])
+def test_some_follow_ups_are_swept_only_by_name(qfusion, follow_up, key):
+    follow_up.write_text(follow_up.read_text().replace("pending", key))
     for parameters in planned_runs("toy"):
         record(parameters, 1)
     code, output = qfusion("run")
@@ -157,3 +159,11 @@ def test_only_a_pending_follow_up_may_lack_records(qfusion, follow_up):
     assert qfusion("verify -p rate 0.5 -p model hybrid --seeds 0")[0] == 1  # The first plan has it too.
     follow_up.write_text(follow_up.read_text().replace("pending: true", ""))
     assert qfusion("verify -p rate 0.1")[0] == 1
+
+
+def test_only_the_book_needs_the_records_of_a_follow_up_on_request(qfusion, follow_up):
+    follow_up.write_text(follow_up.read_text().replace("pending", "on_request"))
+    Path("mine").mkdir()
+    assert qfusion("verify --strict -p rate 0.1 --out mine")[0] == 0
+    code, output = qfusion("verify -p rate 0.1")
+    assert code == 1 and "is missing" in output

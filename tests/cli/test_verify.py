@@ -59,6 +59,27 @@ def test_changed_code_fails(need_data, study, file, old, new, symptom):
     assert "today's code trains differently" in output and symptom in output
 
 
+def test_a_gpus_record_is_replayed_on_the_cpu_where_there_is_no_gpu(need_data, study, monkeypatch):
+    need_data("medmnist/breastmnist.npz")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    one_run = [
+        "multicircuit_fusion",
+        "--strict",
+        "--seeds",
+        "0",
+        "-p",
+        "model",
+        "planted_30_hybrid",
+        "-p",
+        "device",
+        "cuda",
+    ]
+    code, output = verify(study, *one_run)
+    assert code == 0 and "The first steps of 1 run were replayed" in output
+    code, output = verify_changed(study, "models/planting.py", ") * spread", ") * 9 * spread", *one_run)
+    assert code == 1 and "on this CPU in place of the record's GPU" in output
+
+
 SPOT_CHECKED = {
     "multicircuit_fusion": ("medmnist/breastmnist.npz", "--seeds 15 -p model hybrid -p augment true"),
     "multiview_synthetic": (None, "--seeds 0 -p dataset all"),

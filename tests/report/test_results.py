@@ -201,6 +201,21 @@ def test_detects_is_the_smallest_planted_gain_that_beats_both_controls(study, he
     assert [each.replacement for each in hybrids] == before
 
 
+def test_a_follow_up_may_name_its_own_planted_runs(study):
+    def planted(**parameters):
+        return {"runs": [{"seeds": "0-4", "parameters": {"model": "planted"} | parameters}]}
+
+    longer = PLAN["follow_ups"]["longer"] | {"planted": "planted_longer"}
+    follow_ups = {"longer": longer, "planted": planted(), "planted_longer": planted(epochs=2)}
+    (study / "notebooks/plan.yml").write_text(yaml.safe_dump({"toy": PLAN | {"follow_ups": follow_ups}}))
+    record_runs(study, planned_runs("toy", follow_up="longer"))
+    record_planted(study, planned_runs("toy", follow_up="planted"), {0: 0, 100: 1})
+    record_planted(study, planned_runs("toy", follow_up="planted_longer"), {60: 1})
+    results = PaperResults("toy").where(dataset="a")
+    for own, shares in ((results, [0, 1]), (results.follow_up("longer"), [0.6])):
+        assert [each.share for each in sensitivity(own, "hybrid").planted] == shares
+
+
 def test_a_gain_inside_the_margin_leaves_no_room(study):
     planted = {"runs": [{"seeds": "0-4", "parameters": {"model": "planted"}}]}
     (study / "notebooks/plan.yml").write_text(

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from qfusion.report.reruns import rounds_alike
 from qfusion.report.spot_checks import SpotCheck, spot_check_faults
 from qfusion.runs import Record, load_records
 
@@ -61,3 +62,14 @@ def test_only_other_arithmetic_excuses_a_change_and_only_a_small_one(
 
     spot_check = SpotCheck(record(0.7, 0.5), tolerance=0.01)
     assert any(spot_check_faults(spot_check, record(first_loss, score))) == is_fault
+
+
+@pytest.mark.parametrize(("device", "must_repeat"), [("cpu", True), ("cuda", False), ("cuda:1", False)])
+def test_only_a_cpu_must_repeat_itself(write_record, device, must_repeat):
+    record = replace(
+        Record.read(write_record()),
+        parameters={"device": device},
+        fingerprints={"net": {"loss": [0.7]}},
+        provenance={"processor": "p", "versions": {}, "threads": 1},
+    )
+    assert rounds_alike(record, record) == must_repeat

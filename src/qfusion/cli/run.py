@@ -27,7 +27,7 @@ def run(
     settings: Settings = None,
     follow_up: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Sweep this follow-up of the plan, even if it is pending."),
+        typer.Option(metavar="NAME", help="Sweep this follow-up, even if it is pending or on request."),
     ] = None,
     jobs: _Jobs = None,
     scheduler: Annotated[
@@ -52,10 +52,13 @@ def run(
         seeds=None if seeds is None else parse_seeds(seeds),
         settings=names_and_values(settings),
         out=out,
-        with_pending=follow_up is not None,  # The book shows nothing of them, and they can take hours.
+        with_all=follow_up is not None,  # The others can take hours, or need a GPU.
     )
     if work.left_out:
-        typer.echo(f"Runs of pending follow-ups, left out: {work.left_out}. `--follow-up NAME` sweeps those.")
+        typer.echo(
+            f"Runs of follow-ups that are pending or on request, left out: {work.left_out}. "
+            "`--follow-up NAME` sweeps those."
+        )
     for message in work.damage:
         typer.echo(f"{message} It counts as missing.")
     totals = Counter(job.folder for job in (*work.done, *work.missing))

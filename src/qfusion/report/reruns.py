@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from qfusion.runs import Evaluation, Record, planned_records, read_plan
+from qfusion.runs.parameters import gpu_of
 from qfusion.runs.plan import follow_ups
 from qfusion.runs.study import RECORDS
 
@@ -37,14 +38,16 @@ class Difference:
 def rounds_alike(ours: Record, theirs: Record) -> bool:
     """Whether two records were computed with the same arithmetic, and so must agree to the end.
 
-    A processor's name is no proof of that, since several generations share one. The first steps are.
+    A processor's name is no proof of that, since several generations share one. The first steps are. But a
+    GPU adds numbers up in no fixed order, so it need not repeat even itself.
     """
     first, second = ours.provenance, theirs.provenance
     # A library that only one of them had installed was not used, and our own code is what is being judged.
     libraries = (first["versions"].keys() & second["versions"].keys()) - {"qfusion"}
     models = ours.fingerprints.keys() & theirs.fingerprints.keys()
     return (
-        all(first[key] == second[key] for key in ("processor", "threads"))
+        not gpu_of(ours.parameters)
+        and all(first[key] == second[key] for key in ("processor", "threads"))
         and all(first["versions"][name] == second["versions"][name] for name in libraries)
         and bool(models)
         and all(ours.fingerprints[name] == theirs.fingerprints[name] for name in models)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from qfusion.report.arms import Arm, compare_arms, select_arm
 from qfusion.report.claims import Finding, judge, read_claims
 from qfusion.runs import PlannedRun, find_study, planned_records, read_plan
-from qfusion.runs.plan import follow_ups
+from qfusion.runs.plan import follow_ups, is_swept_by_name
 from qfusion.stats import Comparison, headline, holm
 
 # By the rules and the evaluations compared. The book asks for one comparison in several places.
@@ -124,10 +124,10 @@ class PaperResults:
 
     @property
     def swept_runs(self) -> list[PlannedRun]:
-        """What `qfusion run` repeats: the first plan, and each follow-up that is not pending."""
+        """What `qfusion run` repeats: the first plan, and each follow-up not pending or on request."""
         later = [self.follow_up(name) for name in self.follow_up_names]
-        finished = [run for each in later if not each.plan.get("pending") for run in each.runs]
-        return [*self._first_runs, *finished]
+        swept = [run for each in later if not is_swept_by_name(each.plan) for run in each.runs]
+        return [*self._first_runs, *swept]
 
     @property
     def is_finished(self) -> bool:

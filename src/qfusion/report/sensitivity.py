@@ -101,8 +101,8 @@ def sensitivity(results: PaperResults, hybrid: str) -> Sensitivity | None:
     Parameters
     ----------
     results : PaperResults
-        Narrowed to the hybrid's setting. The planted models are in its follow-up `planted`, if it has one,
-        and else in its own runs.
+        Narrowed to the hybrid's setting. The planted models are in the follow-up that its plan names under
+        `planted`, or else in the follow-up `planted`, or else in its own runs.
     hybrid : str
         The real model.
 
@@ -111,7 +111,8 @@ def sensitivity(results: PaperResults, hybrid: str) -> Sensitivity | None:
     Sensitivity or None
         None unless planted models are planned in this setting, and all of them are recorded.
     """
-    source = results.follow_up(FOLLOW_UP) if FOLLOW_UP in results.follow_up_names else results
+    name = results.plan.get("planted", FOLLOW_UP if FOLLOW_UP in results.follow_up_names else None)
+    source = results if name is None else results.follow_up(name)
     run_models: dict[str, object] = {}
     for parameters, record in source.runs_in_setting:
         if record is None:

@@ -15,10 +15,11 @@ from qfusion.runs import Evaluation, Record
 from qfusion.runs.execution import execute
 from qfusion.runs.jobs import Selection
 from qfusion.runs.notebook import Notebook
-from qfusion.runs.parameters import configuration, identity, run_name
+from qfusion.runs.parameters import Parameters, configuration, gpu_of, identity, run_name
 from qfusion.runs.record import record_path
 from qfusion.runs.replay import Replay, replay
 from qfusion.runs.results import scan_records
+from qfusion.runs.study import RECORDS
 from qfusion.stats.scores import classification_scores
 
 SCORE_TOLERANCE = 1e-5  # Probabilities are stored in single precision.
@@ -39,14 +40,16 @@ def verify(
     study: Path, selection: Selection, folder: Path, *, download: bool = False
 ) -> Iterator[RecordCheck]:
     """Check the records of the chosen runs in `folder`, the quick checks first."""
-    notebook, planned, chosen, pending = selection
+    notebook, planned, chosen, pending, by_name = selection
     found, damage = scan_records(folder / notebook.name, notebook.defaults, with_arrays=True)
     absent = [run for run in chosen if identity(run) not in found]
-    excused = set(map(identity, pending))
+    # The book needs every finished follow-up, and a reader's folder only what `qfusion run` sweeps unasked.
+    is_the_books = folder.resolve() == (study / RECORDS).resolve()
+    excused = set(map(identity, pending if is_the_books else by_name))
     missing = [f"{run_name(run)} is missing" for run in absent if identity(run) not in excused]
     summary = f"{len(chosen) - len(absent)} of {len(chosen)} runs are recorded"
     if to_come := len(absent) - len(missing):
-        summary += f", with {to_come} still to come in pending follow-ups"
+        summary += f", with {to_come} still to come in follow-ups"
     yield _check(summary, missing)
 
     known = {identity(run) for run in (*planned, *chosen)}
@@ -61,13 +64,12 @@ def verify(
 
     sample, spot_checks = _one_of_each_kind(records), choose_spot_checks(study, notebook, records)
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
-        starts, whole = [each.parameters for each in sample], [each.parameters for each in spot_checks]
+        starts = [_runnable_here(each.parameters) for each in sample]
+        whole = [_runnable_here(each.parameters) for each in spot_checks]
         replays = replay(notebook, starts, whole, folder=Path(scratch), download=download)
         yield from _check_fingerprints(sample, replays[: len(sample)])
-        for spot_check, again in zip(spot_checks, replays[len(sample) :], strict=True):
-            yield _check_rerun(
-                spot_check, again, record_path(Path(scratch), notebook.name, spot_check.parameters)
-            )
+        for spot_check, run, again in zip(spot_checks, whole, replays[len(sample) :], strict=True):
+            yield _check_rerun(spot_check, again, record_path(Path(scratch), notebook.name, run))
     if not spot_checks:
         yield RecordCheck("skipped", "None of these runs is quick enough to rerun whole. `--full` reruns one")
 
@@ -100,6 +102,15 @@ def verify_in_full(notebook: Notebook, record: Record) -> RecordCheck:
     return RecordCheck(
         "not checked", f"A full rerun of {name} can't be expected to repeat exactly", [*changes, cause]
     )
+
+
+def _runnable_here(parameters: Parameters) -> Parameters:
+    """Where there is no GPU, the CPU takes its place."""
+    if not gpu_of(parameters):
+        return parameters
+    import torch  # Slow to import.
+
+    return parameters if torch.cuda.is_available() else parameters | {"device": "cpu"}
 
 
 def _check(summary: str, faults: Sequence[str]) -> RecordCheck:
@@ -158,6 +169,8 @@ def _check_fingerprints(sample: Sequence[Record], replays: Sequence[Replay]) -> 
         else:
             share, where = _largest_gap(record, again)
             shares.append(share)
+            if _runnable_here(record.parameters) != record.parameters:
+                where += ", on this CPU in place of the record's GPU"
             if share > 1:
                 faults.append(f"{record.path.name}: today's code trains differently ({where})")
     if shares or faults:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from qfusion.runs.notebook import Notebook, check_defaults, read_notebook
 from qfusion.runs.parameters import Parameters, identity, run_name
-from qfusion.runs.plan import expand_plan, follow_ups, select_runs
+from qfusion.runs.plan import expand_plan, follow_ups, is_swept_by_name, select_runs
 from qfusion.runs.record import record_path
 from qfusion.runs.results import scan_records
 from qfusion.runs.study import PLAN, PUBLISHED, RECORDS, TRIALS, read_plan, study_owning, trial_folder
@@ -52,7 +52,7 @@ class Workload:
     done: list[Job] = field(default_factory=list)
     missing: list[Job] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
-    left_out: int = 0  # runs of pending follow-ups
+    left_out: int = 0  # runs of follow-ups that are swept only by name
     time_left: TimeLeft = field(default_factory=TimeLeft)
 
 
@@ -63,6 +63,7 @@ class Selection(NamedTuple):
     planned: list[Parameters]  # the first plan's, and then every follow-up's
     chosen: list[Parameters]
     pending: list[Parameters]  # planned only by follow-ups whose sweep is not finished
+    by_name: list[Parameters]  # planned only by follow-ups that are pending or on request
 
 
 def select_work(
@@ -92,19 +93,22 @@ def select_work(
         check_defaults(source)
         first = expand_plan(plan, source)
         later: list[Parameters] = []
-        due = set(map(identity, first))
+        due, swept = set(map(identity, first)), set(map(identity, first))
         for each, section in follow_ups(plan, name).items():
             runs = expand_plan(plan, source, each)
             later += runs
             if not section.get("pending"):
                 due.update(map(identity, runs))
+            if not is_swept_by_name(section):
+                swept.update(map(identity, runs))
         if follow_up is None:
             chosen = select_runs(source, first, later=later, seeds=seeds, settings=settings)
         else:
             chosen = select_runs(source, expand_plan(plan, source, follow_up), seeds=seeds, settings=settings)
         planned = select_runs(source, first, later=later) if first or later else []
         pending = [run for run in planned if identity(run) not in due]
-        selections.append(Selection(source, planned, chosen, pending))
+        by_name = [run for run in planned if identity(run) not in swept]
+        selections.append(Selection(source, planned, chosen, pending, by_name))
     return selections
 
 
@@ -116,16 +120,16 @@ def find_work(
     seeds: Sequence[int] | None = None,
     settings: Sequence[tuple[str, str]] = (),
     out: Path | None = None,
-    with_pending: bool = True,
+    with_all: bool = True,
 ) -> Workload:
-    """Sort a request's runs into done and missing. Pending follow-ups count only `with_pending`."""
+    """Sort a request's runs into done and missing. Follow-ups swept by name count only `with_all`."""
     work = Workload()
     selections = select_work(study, notebook, follow_up=follow_up, seeds=seeds, settings=settings)
-    for source, planned, chosen, pending in selections:
+    for source, planned, chosen, _, by_name in selections:
         name = source.name
         position = {identity(run): number for number, run in enumerate(planned)}
         book, trials = (out.resolve(),) * 2 if out else (study / RECORDS, trial_folder(study))
-        unwanted = set() if with_pending else set(map(identity, pending))
+        unwanted = set() if with_all else set(map(identity, by_name))
         jobs = [
             Job(source, run, book if identity(run) in position else trials, position.get(identity(run)) == 0)
             for run in chosen

@@ -13,6 +13,7 @@ from qfusion.runs.study import PLAN, find_study, read_plan
 
 MAX_SEEDS = 10_000
 MAX_RUNS = 100_000
+_SWEPT_BY_NAME = ("pending", "on_request")
 _LARGEST_SEED = 2**32 - 1  # scikit-learn takes no more.
 
 
@@ -80,9 +81,17 @@ def follow_ups(plan: Mapping[str, Mapping[str, Any]], notebook: str) -> dict[str
             f"In {PLAN}, `follow_ups` of {notebook} must map each name to a section with `runs:`."
         )
     for name, section in sections.items():
-        if not isinstance(section.get("pending", False), bool):
-            raise ValueError(f"In {PLAN}, `pending` of {notebook}'s follow-up {name} must be true or false.")
+        for key in _SWEPT_BY_NAME:
+            if not isinstance(section.get(key, False), bool):
+                raise ValueError(
+                    f"In {PLAN}, `{key}` of {notebook}'s follow-up {name} must be true or false."
+                )
     return sections
+
+
+def is_swept_by_name(follow_up: Mapping[str, Any]) -> bool:
+    """Whether a plain `qfusion run` leaves this follow-up out."""
+    return any(follow_up.get(key) for key in _SWEPT_BY_NAME)
 
 
 def expand_plan(
