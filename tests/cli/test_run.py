@@ -144,6 +144,16 @@ def test_some_follow_ups_are_swept_only_by_name(qfusion, follow_up, key):
     code, output = qfusion("run")
     assert code == 0
     assert "left out: 2." in output and "7 already done, 0 to run" in output
+    assert "swept only with `--follow-up NAME`: 2." in qfusion("status")[1]
+
+
+def test_a_value_that_is_planned_only_on_request_overrides_the_first_plan(qfusion, follow_up):
+    plan = follow_up.read_text().replace("pending", "on_request")
+    follow_up.write_text(plan.replace("rate: [0.1, 0.5]", "rate: 0.1, note: far"))
+    for parameters in planned_runs("toy"):
+        record(parameters | {"rate": 0.1}, 1)
+    code, output = qfusion("run -p rate 0.1 --out book/results")
+    assert (code, output) == (0, "Records in book/results: 7 already done, 0 to run.\n")
 
 
 def test_a_trial_does_not_multiply_by_the_follow_ups(qfusion, follow_up):
@@ -164,6 +174,6 @@ def test_only_a_pending_follow_up_may_lack_records(qfusion, follow_up):
 def test_only_the_book_needs_the_records_of_a_follow_up_on_request(qfusion, follow_up):
     follow_up.write_text(follow_up.read_text().replace("pending", "on_request"))
     Path("mine").mkdir()
-    assert qfusion("verify --strict -p rate 0.1 --out mine")[0] == 0
-    code, output = qfusion("verify -p rate 0.1")
+    assert qfusion("verify --strict --follow-up slow -p rate 0.1 --out mine")[0] == 0
+    code, output = qfusion("verify --follow-up slow -p rate 0.1")
     assert code == 1 and "is missing" in output

@@ -62,18 +62,8 @@ def test_changed_code_fails(need_data, study, file, old, new, symptom):
 def test_a_gpus_record_is_replayed_on_the_cpu_where_there_is_no_gpu(need_data, study, monkeypatch):
     need_data("medmnist/breastmnist.npz")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    one_run = [
-        "multicircuit_fusion",
-        "--strict",
-        "--seeds",
-        "0",
-        "-p",
-        "model",
-        "planted_30_hybrid",
-        "-p",
-        "device",
-        "cuda",
-    ]
+    follow_up = ("multicircuit_fusion", "--strict", "--follow-up", "planted_in_folds")
+    one_run = (*follow_up, "--seeds", "0", "-p", "model", "planted_30_hybrid")
     code, output = verify(study, *one_run)
     assert code == 0 and "The first steps of 1 run were replayed" in output
     code, output = verify_changed(study, "models/planting.py", ") * spread", ") * 9 * spread", *one_run)

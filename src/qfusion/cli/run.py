@@ -110,6 +110,8 @@ def status(
     if work.missing:
         parallel = jobs or cores()
         typer.echo(f"{len(work.missing)} missing, {parallel} at a time: {_time_left(work, parallel)}.")
+        if work.missing_by_name:
+            typer.echo(f"Of those, swept only with `--follow-up NAME`: {work.missing_by_name}.")
     else:
         typer.echo("Nothing is missing.")
 

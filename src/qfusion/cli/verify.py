@@ -17,6 +17,7 @@ def verify(
     notebook: NotebookName = None,
     seeds: Seeds = None,
     settings: Settings = None,
+    follow_up: Annotated[str | None, typer.Option(metavar="NAME", help="Check this follow-up alone.")] = None,
     full: Annotated[
         bool, typer.Option("--full", help="Also rerun the first of the chosen runs from start to end.")
     ] = False,
@@ -40,6 +41,7 @@ def verify(
     for selection in select_work(
         study,
         notebook_name(notebook),
+        follow_up=follow_up,
         seeds=None if seeds is None else parse_seeds(seeds),
         settings=names_and_values(settings),
     ):

@@ -216,7 +216,7 @@ def _steps(
                 nn.utils.clip_grads_with_norm_(weights, protocol.clip_norm, norm)
             correct = (logits.argmax(dim=1) == y).sum()
             # Read together, since each reading makes the CPU wait for a GPU.
-            loss_value, norm_value, correct_value = torch.stack([loss.detach(), norm, correct]).tolist()
+            loss_value, norm_value, correct_value = torch.hstack([loss.detach(), norm, correct]).tolist()
             for name, value in (("loss", loss_value), ("gradient", norm_value)):
                 if not math.isfinite(value):
                     raise FloatingPointError(f"The {name} is {value} at step {step} of epoch {epoch}.")

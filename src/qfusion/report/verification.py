@@ -76,14 +76,12 @@ def verify(
 
 def verify_in_full(notebook: Notebook, record: Record) -> RecordCheck:
     """Run one recorded run again, from start to end."""
-    name = run_name(record.parameters)
+    name, run = run_name(record.parameters), _runnable_here(record.parameters)
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
         folder, output = Path(scratch), Path(scratch, "executed.ipynb")
-        if failure := execute(
-            notebook, record.parameters, folder=folder, output=output, sweep=uuid.uuid4().hex
-        ):
+        if failure := execute(notebook, run, folder=folder, output=output, sweep=uuid.uuid4().hex):
             return RecordCheck("failed", f"{name} did not run to its end", [failure])
-        found = difference(record, Record.read(record_path(folder, notebook.name, record.parameters)))
+        found = difference(record, Record.read(record_path(folder, notebook.name, run)))
     if found.is_identical:
         return RecordCheck("passed", f"A full rerun of {name} repeats every score and prediction exactly")
     if not found.is_comparable:

@@ -53,6 +53,7 @@ class Workload:
     missing: list[Job] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
     left_out: int = 0  # runs of follow-ups that are swept only by name
+    missing_by_name: int = 0  # such runs among the missing
     time_left: TimeLeft = field(default_factory=TimeLeft)
 
 
@@ -93,16 +94,20 @@ def select_work(
         check_defaults(source)
         first = expand_plan(plan, source)
         later: list[Parameters] = []
+        offered: list[Parameters] = []
         due, swept = set(map(identity, first)), set(map(identity, first))
         for each, section in follow_ups(plan, name).items():
             runs = expand_plan(plan, source, each)
             later += runs
+            # Or else `-p device cuda` would pick a GPU's follow-up, where it should move the other runs.
+            if not (settings and section.get("on_request")):
+                offered += runs
             if not section.get("pending"):
                 due.update(map(identity, runs))
             if not is_swept_by_name(section):
                 swept.update(map(identity, runs))
         if follow_up is None:
-            chosen = select_runs(source, first, later=later, seeds=seeds, settings=settings)
+            chosen = select_runs(source, first, later=offered, seeds=seeds, settings=settings)
         else:
             chosen = select_runs(source, expand_plan(plan, source, follow_up), seeds=seeds, settings=settings)
         planned = select_runs(source, first, later=later) if first or later else []
@@ -144,5 +149,7 @@ def find_work(
             for job in jobs:
                 if job.folder == folder:
                     (work.done if identity(job.parameters) in records else work.missing).append(job)
-        work.time_left.expect(name, (job.parameters for job in work.missing if job.notebook is source))
+        missing = [job.parameters for job in work.missing if job.notebook is source]
+        work.missing_by_name += len(set(map(identity, missing)) & set(map(identity, by_name)))
+        work.time_left.expect(name, missing)
     return work
