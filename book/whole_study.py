@@ -32,7 +32,7 @@ def pooled_table():
     for data_set, weight in pooled.replacement.weights.items():
         own = [each for each in real if each.data_set == data_set]
         results = [each.in_pooled_metric.replacement for each in own]
-        rows[own[0].setting] = {
+        rows[own[0].setting.removesuffix(" (planned afterwards)")] = {
             "Tests": len(own),
             "Cases": " and ".join(count(cases) for cases in sorted({each.cases for each in results})),
             "Mean gain (points)": estimate(100 * np.mean([each.difference for each in results]), 2),
@@ -43,8 +43,8 @@ def pooled_table():
 
 
 def readings_that_allow_the_multicircuit_gain():
-    """Each choice of augmentation and of weights under which our interval includes the published gain."""
-    results = next(each.results for each in real if each.notebook == "multicircuit_fusion")
+    """Each choice of augmentation and of weights under which the official split allows the published gain."""
+    results = PaperResults("multicircuit_fusion")
     published = next(
         each for each in findings if (each.paper, each.id) == (results.notebook, "gain")
     ).published

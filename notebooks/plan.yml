@@ -30,10 +30,10 @@ multicircuit_fusion:
   deciding: [twin, no_circuit]
   # One family under Holm's correction.
   explaining: [no_entanglers, frozen, amplitude_only, angle_only, majority, nearest_neighbour, logistic, svm]
-  # When the cross-validation is finished, the official split becomes `secondary`, so that no image counts twice.
+  # The official split is `secondary`, since the cross-validation tests its images too.
   summary:
     - {name: "BreastMNIST, five folds", hybrids: [hybrid], follow_up: cross_validation, where: {folds: 5, condition: best}}
-    - {name: BreastMNIST, hybrids: [hybrid], where: {condition: best}}
+    - {name: "BreastMNIST, official split", secondary: true, hybrids: [hybrid], where: {condition: best}}
   defaults:
     dataset: breastmnist
     model: hybrid
@@ -56,7 +56,7 @@ multicircuit_fusion:
         augment: true  # as the rule above chooses
   follow_ups:
     # Most augmented runs above stop before the learning-rate schedule ends, while the paper reports figures
-    # after 80 epochs. Here nothing stops early. Once finished, these runs judge the published figures, each
+    # after 80 epochs. Here nothing stops early. These runs judge the published figures, each
     # from the same weights as above (best or last), and the first runs are shown beside them. They decide no
     # verdict on the circuit.
     all_epochs:
@@ -74,20 +74,19 @@ multicircuit_fusion:
           parameters: {model: scaled_twin, augment: true}
     # All 780 images, in five folds that each seed draws anew. Images linked by pixel correlations above 0.95
     # stay in one fold and count as one unit; that threshold came from looking at pairs of images, and not at
-    # scores. Once finished, these runs give the verdict on the circuit, from the best checkpoints, with the
+    # scores. These runs give the verdict on the circuit, from the best checkpoints, with the
     # metric, margin and deciding controls above. The official split still judges the published figures.
     # If the hybrid reads better, scaled_twin is run in the same folds, and it must beat that too.
     cross_validation:
       about: The hybrid and its two deciding controls, tested on all 780 images.
-      pending: true
       planted: planted_in_folds
       runs:
         - seeds: 0-9
           parameters: {model: [hybrid, twin, no_circuit], augment: true, patience: 80, folds: 5}
     # What could those folds detect? The branches are those of `planted`, below. A share of 30% is already a
     # gain of more than twice the margin, so 100% is left out. These runs are made on a GPU and their controls
-    # on a CPU, from the same weights, batches and dropout masks. If the device mattered, the share 0 would
-    # show it.
+    # on a CPU, from the same weights, batches and dropout masks. If the device flattered them, the share 0
+    # would show it.
     planted_in_folds:
       about: The hybrid with planted branches, in the same folds. These runs were made on a GPU.
       on_request: true

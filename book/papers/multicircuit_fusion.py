@@ -9,7 +9,7 @@ from IPython.display import Markdown
 from sklearn.metrics import confusion_matrix
 
 from qfusion.data.leakage import NEAR_DUPLICATE
-from qfusion.report.arms import compare_arms
+from qfusion.report.arms import Arm, compare_arms
 from qfusion.report.claims import judge
 from qfusion.report.figures import show_confusion, show_images
 from qfusion.report.forest import show_forest
@@ -17,7 +17,7 @@ from qfusion.report.results import PaperResults
 from qfusion.report.style import COLOURS, use_style
 from qfusion.report.tables import comparison_table, gain, number, percent, points, table
 from qfusion.runs import parse_seeds
-from qfusion.stats import paired_tests, wilcoxon_p
+from qfusion.stats import headline, paired_tests, wilcoxon_p
 from qfusion.stats.printed import check_confusion, check_f1, check_mean
 from qfusion.stats.scores import classification_scores
 
@@ -59,7 +59,10 @@ def judged_on_first_runs(runs, **reading):
 
 first = {each: judged_on_first_runs(results.runs, augment=each) for each in PROTOCOLS}
 
-# The readings of the paper's protocol. The first gives the verdict.
+# The cross-validation gives the verdict on the circuit.
+folds = results.follow_up("cross_validation")
+
+# The readings of the paper's protocol, on the official split. The first is the one that we planned.
 trainings = {PROTOCOLS[each]: results.where(augment=each) for each in (augment, not augment)}
 trainings[f"{PROTOCOLS[augment]}, all 80 epochs"] = all_epochs
 readings = {
@@ -264,6 +267,22 @@ def printed_checks():
         for check in checks:
             lines.append(f"- **{NAMES[model].capitalize()}, {'passes' if check else 'fails'}.** {check}")
     return Markdown("\n".join(lines))
+
+
+def verdicts_without_each_seed():
+    """The cross-validation's verdict, with each seed left out in turn."""
+    hybrid, verdicts = folds.arm("hybrid"), []
+    for left_out in hybrid.records:
+        others = [seed for seed in hybrid.records if seed != left_out]
+        fewer = Arm(*({seed: part[seed] for seed in others} for part in (hybrid.records, hybrid.evaluations)))
+        verdicts.append(headline(*(folds.compare(fewer, control) for control in folds.plan["deciding"])))
+    return verdicts
+
+
+def changed_in_folds():
+    """How many predictions change when the readouts are held at their mean, over all seeds and folds."""
+    held = folds.arm("hybrid", condition="held_at_mean").evaluations.values()
+    return int(sum(fold.details["predictions_changed"] for own in held for fold in own))
 
 
 def against_every_control(**options):
