@@ -85,8 +85,8 @@ multicircuit_fusion:
           parameters: {model: [hybrid, twin, no_circuit], augment: true, patience: 80, folds: 5}
     # What could those folds detect? The branches are those of `planted`, below. A share of 30% is already a
     # gain of more than twice the margin, so 100% is left out. These runs are made on a GPU and their controls
-    # on a CPU, from the same weights, batches and dropout masks. If the device flattered them, the share 0
-    # would show it.
+    # on a CPU, from the same weights, batches and dropout masks. If the device mattered, the share 0 would
+    # show it.
     planted_in_folds:
       about: The hybrid with planted branches, in the same folds. These runs were made on a GPU.
       on_request: true
