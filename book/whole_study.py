@@ -32,7 +32,7 @@ def pooled_table():
     for data_set, weight in pooled.replacement.weights.items():
         own = [each for each in real if each.data_set == data_set]
         results = [each.in_pooled_metric.replacement for each in own]
-        rows[own[0].setting.removesuffix(" (planned afterwards)")] = {
+        rows[own[0].setting] = {
             "Tests": len(own),
             "Cases": " and ".join(count(cases) for cases in sorted({each.cases for each in results})),
             "Mean gain (points)": estimate(100 * np.mean([each.difference for each in results]), 2),
