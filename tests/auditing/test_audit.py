@@ -15,8 +15,8 @@ from torch import nn
 from torch.utils.data import TensorDataset
 
 from qfusion.auditing import fitting
+from qfusion.auditing.arrays import as_sample
 from qfusion.auditing.design import make_design
-from qfusion.auditing.inputs import as_sample
 from qfusion.auditing.training import Cases, train_in_place, train_stacked
 from qfusion.models.training import Protocol, train
 

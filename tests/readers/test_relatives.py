@@ -7,8 +7,8 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
+from qfusion.auditing.arrays import as_sample
 from qfusion.auditing.design import make_design
-from qfusion.auditing.inputs import as_sample
 from qfusion.readers import copies
 from qfusion.readers.files import read_sample
 

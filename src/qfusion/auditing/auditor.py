@@ -18,10 +18,11 @@ from tqdm import tqdm
 
 from qfusion.auditing import report
 from qfusion.auditing.arms import BASELINES, HYBRID, PLANTED, STRESSES
+from qfusion.auditing.arrays import as_inputs, as_sample
 from qfusion.auditing.design import Design, Split, leaks_found, make_design
 from qfusion.auditing.fitting import ArmFit, Trial, train_together, unsuited_baselines
 from qfusion.auditing.folder import Folder, open_folder
-from qfusion.auditing.inputs import CONTROLS, Settings, as_inputs, as_sample, default_metric
+from qfusion.auditing.inputs import CONTROLS, Settings, default_metric
 from qfusion.auditing.judging import Judge
 from qfusion.auditing.networks import Factory, all_seeded
 from qfusion.auditing.probe import Probe, probe_model

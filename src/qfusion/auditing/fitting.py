@@ -33,8 +33,9 @@ from qfusion.auditing.arms import (
     stressed,
     told_cases,
 )
+from qfusion.auditing.arrays import as_inputs
 from qfusion.auditing.design import Split
-from qfusion.auditing.inputs import Settings, as_inputs
+from qfusion.auditing.inputs import Settings
 from qfusion.auditing.networks import BATCH, Batch, Classifier, all_seeded, circuits_of
 from qfusion.auditing.probe import Probe
 from qfusion.auditing.training import Cases, Finished, Member, predict, train_in_place, train_stacked
