@@ -1,5 +1,6 @@
 """A user's images in an npz file, laid out as MedMNIST's are."""
 
+import math
 import zipfile
 import zlib
 from dataclasses import replace
@@ -26,7 +27,7 @@ def read_npz(path: str | Path, group: str | None = None) -> Sample:
     path = Path(path)
     try:
         sample, others = _read_arrays(path)
-    except (ValueError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (ValueError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(f"{printable(path.name)} can't be used. {error}") from error
     if group or "groups" in others:
         sample = replace(sample, groups=given_groups(others, group or "groups", sample.ids)[1])
@@ -40,7 +41,7 @@ def _read_arrays(path: Path) -> tuple[Sample, pd.DataFrame]:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise ValueError(f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB.")
         names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
-        pickled = {name for name in names if _holds_objects(archive, f"{name}.npy")}
+        pickled = {name for name in names if _checked_dtype(archive, f"{name}.npy").hasobject}
     prefixes = [f"{part}_" for part in PARTS if f"{part}_images" in names] or [""]
     needed = [prefix + array for prefix in prefixes for array in ("images", "labels")]
     if missing := [name for name in needed if name not in names]:
@@ -83,11 +84,17 @@ def _read_arrays(path: Path) -> tuple[Sample, pd.DataFrame]:
     return sample, pd.DataFrame(others)
 
 
-def _holds_objects(archive: zipfile.ZipFile, name: str) -> bool:
+def _checked_dtype(archive: zipfile.ZipFile, name: str) -> np.dtype:
+    """NumPy takes the room that an array's header asks for before it reads, so the header must be true."""
     with archive.open(name) as file:
-        if np.lib.format.read_magic(file) == (1, 0):
-            return np.lib.format.read_array_header_1_0(file)[2].hasobject
-        return np.lib.format.read_array_header_2_0(file)[2].hasobject
+        is_first_version = np.lib.format.read_magic(file) == (1, 0)
+        read = (
+            np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+        )
+        shape, _, dtype = read(file)
+    if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > archive.getinfo(name).file_size:
+        raise ValueError(f"{listed([name])} is cut short: it is too small for its shape, {shape}.")
+    return dtype
 
 
 def _with_medmnist_names(sample: Sample) -> Sample:
