@@ -39,9 +39,9 @@ def test_other_spellings_and_formats_give_the_same_sample(read, tmp_path):
     TABLE.to_excel(tmp_path / "b.xlsx", index=False)
     TABLE.to_parquet(tmp_path / "c.parquet")
     TABLE.to_csv(tmp_path / "d.tsv", sep="\t")  # with pandas' unnamed index
-    TABLE.to_csv(tmp_path / "e.csv", index=False, encoding="cp1252")
+    TABLE.to_csv(tmp_path / "e.csv.gz", index=False)
     TABLE.assign(income=TABLE.income.map("{:,}".format)).to_csv(tmp_path / "f.txt", encoding="utf-16")
-    for name in ("a.csv", "b.xlsx", "c.parquet", "d.tsv", "e.csv", "f.txt"):
+    for name in ("a.csv", "b.xlsx", "c.parquet", "d.tsv", "e.csv.gz", "f.txt"):
         assert read_sample(tmp_path / name, target="diagnosis").checksum() == read(TABLE).checksum(), name
 
 

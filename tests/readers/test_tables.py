@@ -1,9 +1,15 @@
+import gzip
+import io
+import zipfile
+
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
 from qfusion.readers import tables
+from qfusion.readers.cells import category_keys, spelling_notes
+from qfusion.readers.npz import read_npz
 from qfusion.readers.tables import as_categories, as_numbers, find_column, read_table
 
 
@@ -73,16 +79,54 @@ def test_parquet_keeps_numbers_long_identifiers_and_the_index(tmp_path):
     assert as_categories(table, "id").categories.tolist() == [str(2**60 + 1)]
 
 
-def test_categories_merge_spellings_but_not_identifiers(read):
-    same = [["1", "1.0", "1,0", "1.000e+00"], ["Café au lait", "cafe\u0301  au lait"], ["0", "-0.0"]]
-    different = [["007"], ["7"], ["1.1"], ["1.10"], ["1e3"], ["1000"]]
-    table = read(
-        "n;label\n" + "".join(f"{n};{v}\n" for n, values in enumerate(same + different) for v in values)
-    )
-    assert pd.factorize(as_categories(table, "label"))[0].tolist() == as_numbers(table, "n").tolist()
-    assert len(as_categories(read("label;n\n1;\n1,000;\n1,001;\n"), "label").categories) == 3
-    with pytest.raises(ValueError, match="both 'a' and 'A'"):
-        as_categories(read("label\na\nA\n"), "label")
+@pytest.mark.parametrize(
+    "same",
+    [
+        ["1", "1.0", "1,0", "1.000e+00", "True"],
+        ["0", "-0.0", "FALSE"],
+        ["Café au lait", "cafe\u0301  au lait"],
+        ["Benign", "benign", "BENIGN"],
+        ["Рак кожи", "рак кожи"],
+        ["no", "No", "NO"],
+        ["A b", "A  b"],
+    ],
+)
+def test_spellings_that_nobody_could_doubt_are_merged_and_reported(read, same):
+    table = read("n;label\n" + "".join(f"7;{value}\n" for value in [*same, "other"]))
+    assert list(as_categories(table, "label")) == [same[0]] * len(same) + ["other"]
+    [note] = spelling_notes(table, table.columns)
+    assert "'label'" in note and all(repr(value) in note for value in same)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["AA", "Aa", "aa"],
+        ["AABBCC", "aabbcc"],
+        ["AABBCCDD", "AaBbCcDd", "aabbccdd"],
+        ["a", "A"],
+        ["CO", "Co"],
+        ["p01", "P01"],
+        ["mRNA", "MRNA"],
+        ["m²", "m2"],
+        ["250", "250.0", "250.1"],
+        ["1", "1,000"],
+        ["7", "007.0"],
+        [word.encode("cp949").decode("cp1252") for word in ("양성", "악성")],
+    ],
+)
+def test_doubtful_spellings_are_refused_or_kept_apart(read, values):
+    table = read("n;label\n" + "".join(f"7;{value}\n" for value in values))
+    with pytest.raises(ValueError, match=f"'label' has '{values[0]}', '{values[1]}'.* may not be one value"):
+        as_categories(table, "label")
+    assert list(as_categories(table, "label", keep_apart=True)) == values
+    assert category_keys(table, "label", keep_apart=True).tolist() == values
+    assert spelling_notes(table, ["label"]) == []
+
+
+@pytest.mark.parametrize("ids", [["007", "7", "1.1", "1.10", "1e3", "1000"], ["1", "1,000", "1,001"]])
+def test_identifiers_that_are_equal_as_numbers_stay_apart(read, ids):
+    assert list(as_categories(read("label;n\n" + "".join(f"{each};\n" for each in ids)), "label")) == ids
 
 
 @pytest.mark.parametrize(
@@ -127,14 +171,34 @@ def test_the_decimal_mark_can_be_named(read, decimal, expected):
     assert as_numbers(table, "size").tolist() == [expected, 900]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
-@pytest.mark.parametrize("names", [["bénin", "größe"], ["año", "sí"], ["coração", "µ ±1 °C €"]])
-def test_encodings(read, encoding, names):
-    assert read("\n".join(["label", *names * 20]).encode(encoding))["label"].tolist() == names * 20
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_unicode_needs_no_option(read, encoding):
+    names = ["bénin", "µ ±1 °C €", "악성"]
+    for named in (None, encoding.removesuffix("-sig")):
+        assert read("\n".join(["label", *names]).encode(encoding), encoding=named)["label"].tolist() == names
 
 
-def test_an_accent_far_down_decides_the_encoding(read):
-    assert read(b"label\n" + b"abcdefghi\n" * 120_000 + b"\xe9\n")["label"].iloc[-1] == "é"
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [("cp1252", ["bénin", "größe"]), ("cp949", ["양성", "악성"]), ("cp932", ["良性", "表"])],
+)
+def test_a_code_page_is_never_guessed(read, encoding, names):
+    content = "\n".join(["label", *names * 20]).encode(encoding)
+    with pytest.raises(ValueError, match=r"not text in UTF-8.*--encoding"):
+        read(content)
+    with pytest.raises(ValueError, match="unknown encoding: korea"):
+        read(content, encoding="korea")
+    assert read(content, encoding=encoding)["label"].tolist() == names * 20
+
+
+def test_gzip_is_unpacked_up_to_the_limit(read, monkeypatch):
+    packed = gzip.compress(b"size,label\n" + b"1,a\n" * 500)
+    assert read(packed, "t.csv.gz").shape == (500, 2)
+    with pytest.raises(ValueError, match="damaged"):
+        read(packed[:-12], "t.csv.gz")
+    monkeypatch.setattr(tables, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="unpacks to more than the limit"):
+        read(packed, "t.csv.gz")
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", " ", "   "])
@@ -159,14 +223,32 @@ def test_row_names_from_r(read):
 
 
 def test_arff(read):
-    top = "% Weka\n@RELATION t\n@attribute 'the size' real\n@ATTRIBUTE label {'a, b',é}\n@data\n"
-    table = read(top + "1.5, 'a, b'\n% a remark\n?,é\n", "t.arff")
+    top = (
+        "% Weka's\n@RELATION\tmy table\n@attribute\t'the size' integer % in mm\n"
+        "@attribute day date 'yyyy'\n@ATTRIBUTE label {'a, 5%',é}\n@data\n"
+    )
+    table = read(top + "1.5, 2021, 'a, 5%' % it's checked\n% a remark\n?,\"2022\",é % too\n", "t.arff")
     assert table.to_dict("index") == {
-        6: {"the size": "1.5", "label": "a, b"},
-        8: {"the size": "?", "label": "é"},
+        7: {"the size": "1.5", "day": "2021", "label": "a, 5%"},
+        9: {"the size": "", "day": "2022", "label": "é"},
     }
-    with pytest.raises(ValueError, match="Sparse"):
-        read(top + "{0 1.5}\n", "t.arff")
+    for rows, cause in {"{0 1.5}": "Sparse", "1,2,é\n\n1,2": "Row 9 is not 3 values", "": "no rows"}.items():
+        with pytest.raises(ValueError, match=cause):
+            read(top + rows, "t.arff")
+    with pytest.raises(ValueError, match="needs @attribute lines"):
+        read("size,label\n1,a\n", "t.arff")
+
+
+@pytest.mark.parametrize("array", ["images", "labels", "groups"])
+def test_an_npz_is_refused_before_room_is_taken_for_what_it_lacks(tmp_path, array):
+    arrays = {"images": np.zeros((40, 4, 4)), "labels": np.arange(40) % 2}
+    np.savez(path := tmp_path / "set.npz", **{name: each for name, each in arrays.items() if name != array})
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**14,)})
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(f"{array}.npy", header.getvalue() + bytes(1000))
+    with pytest.raises(ValueError, match=f"'{array}.npy' is cut short"):
+        read_npz(path)
 
 
 def test_a_merged_cell_holds_for_all_its_rows(tmp_path):

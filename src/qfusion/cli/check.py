@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qfusion.cli.options import Encoding
+
 if TYPE_CHECKING:
     from qfusion.stats.printed import Consistency
 
@@ -106,6 +108,7 @@ def table(
     sheet: Annotated[
         str | None, typer.Option(metavar="NAME", help="The sheet, if there are several.")
     ] = None,
+    encoding: Encoding = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with an entry for each cell.")] = False,
 ) -> None:
     """Check every accuracy, recall, specificity and F1 of a table, with any ± sd.
@@ -116,7 +119,7 @@ def table(
     from qfusion.stats.printed_rows import check_row
     from qfusion.text import listed, printable
 
-    published = read_published(file, accuracy_columns=accuracy or (), sheet=sheet)
+    published = read_published(file, accuracy_columns=accuracy or (), sheet=sheet, encoding=encoding)
     sizes = {"cases": cases, "runs": runs, "positives": positives}
     results = [
         (row, cell)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from qfusion.cli.options import Encoding
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -97,6 +99,7 @@ def compare(
     decimal: Annotated[
         Literal["point", "comma"] | None, typer.Option(help="The decimal mark, where 1.250 reads both ways.")
     ] = None,
+    encoding: Encoding = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Is model A better than model B, allowing for both seeds and test cases?
@@ -110,7 +113,7 @@ def compare(
     from qfusion.readers.scores import pair_scores
     from qfusion.readers.tables import find_column
 
-    table, is_b = read_results(file, a, b, label=label, sheet=sheet, decimal=decimal)
+    table, is_b = read_results(file, a, b, label=label, sheet=sheet, decimal=decimal, encoding=encoding)
     unused: tuple[str, ...] = ()
     if find_column(table, "label"):
         if any(option is not None for option in (score, higher_is_better, test_cases, test_fraction)):

@@ -14,6 +14,9 @@ NotebookName = Annotated[
 RecordsFolder = Annotated[
     Path | None, typer.Option(exists=True, file_okay=False, help="Folder of records. Default: book/results.")
 ]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of a text file that is not UTF-8, such as cp1252.")
+]
 Seeds = Annotated[str | None, typer.Option(help="Seeds, such as 3, 0-4 or 0-4,7.")]
 Settings = Annotated[
     list[str] | None,

@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+
+from qfusion.text import listed
 
 TEXT = pd.StringDtype("pyarrow")
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", "?")
@@ -16,6 +19,8 @@ MISSING_MARKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", "?")
 _NO_NUMBER = "none|[-–—.]+"
 _PLAIN = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+# With fewer different letters it may be a symbol or a genotype, as CO and Co or AABBCC and aabbcc are.
+_FEWEST_LETTERS = 4
 # Not raw strings, since pyarrow's regular expressions have no \u escapes.
 _SPACE = " \xa0\u202f"
 _UNITS = "%$€£¥"
@@ -77,36 +82,39 @@ def as_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
     return numbers
 
 
-def as_categories(table: pd.DataFrame, column: str) -> pd.Categorical:
-    """A column as names. Spellings with one `value_key` are one category; empty cells are missing."""
-    codes, values = pd.factorize(table[column])
-    spellings = [str(value) for value in values.tolist()]
-    keys = [value_key(spelling) for spelling in spellings]
-    thousands = {s for s in spellings if re.fullmatch(_THOUSANDS, s)}
-    if any(not s.endswith("000") for s in thousands):  # beside 1,001, the identifier 1,000 is not 1
-        keys = [s if s in thousands else key for s, key in zip(spellings, keys, strict=True)]
-    # Single letters are the one place where case often means something, as in handwriting data.
-    letters = {spelling for spelling in spellings if len(spelling) == 1}
-    if both := sorted(letter for letter in letters if letter.islower() and letter.upper() in letters):
-        raise ValueError(
-            f"Column {column!r} has both {both[0]!r} and {both[0].upper()!r}. "
-            "If they mean the same, spell them alike; if not, give them longer names."
-        )
-    merged, _ = pd.factorize(pd.Series([key or None for key in keys], dtype=object), sort=True)
-    kept, first = np.unique(merged, return_index=True)
-    names = [spellings[n] for n in first[kept >= 0]]
-    return pd.Categorical.from_codes(np.append(merged, -1).astype(np.int32)[codes], names)
+def as_categories(table: pd.DataFrame, column: str, *, keep_apart: bool = False) -> pd.Categorical:
+    """A column as names, each as it is first spelled. Empty cells are missing.
+
+    Benign and benign are one category, as are 1, 1.0 and True. Spellings that may or may not mean the same,
+    such as AA and Aa, are refused. With `keep_apart`, every spelling in such a column is a category instead.
+    """
+    codes, keys = _spellings(table, column, keep_apart=keep_apart)
+    names = keys[keys != ""].drop_duplicates().sort_values()
+    return pd.Categorical.from_codes(np.append(pd.Index(names).get_indexer(keys), -1)[codes], names.index)
 
 
-def category_keys(table: pd.DataFrame, name: str) -> pd.Series:
-    """The cells in one spelling for each category, and None where they are empty or marked as missing."""
-    categories = as_categories(table, name)
-    keys = [None if (key := value_key(text)) in MISSING_MARKS else key for text in categories.categories]
-    return pd.Series(np.array([*keys, None], dtype=object)[categories.codes], dtype=object)
+def category_keys(table: pd.DataFrame, column: str, *, keep_apart: bool = False) -> pd.Series:
+    """The cells in one spelling for each of `as_categories`, and None where empty or marked as missing."""
+    codes, keys = _spellings(table, column, keep_apart=keep_apart)
+    filled = [None if key.lower() in MISSING_MARKS else key for key in keys]
+    return pd.Series(np.array([*filled, None], dtype=object)[codes], dtype=object)
+
+
+def spelling_notes(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """A sentence for each of these columns in which `as_categories` merges spellings."""
+    notes = []
+    for column in columns:
+        if merged := _sharing_a_key(_spellings(table, column, keep_apart=True)[1]):
+            shown = "; ".join(map(listed, merged[:5])) + "; ..." * (len(merged) > 5)
+            notes.append(f"In column {column!r}, these spellings were read as one value: {shown}.")
+    return notes
 
 
 def value_key(text: str) -> str:
-    """What two spellings of one value share: Benign and benign, or 1, 1.0 and True."""
+    """What spellings that could be one value share: AA and aa, or 1, 1.0 and True.
+
+    It finds the value that a user typed among a table's. Which cells are one value, `as_categories` decides.
+    """
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     # Only whole numbers are respelled: 007 and 7, or 1.10 and 1.1, can be different identifiers.
     if ("." in key or "," in key) and len(key) < 40 and re.fullmatch(_PLAIN, key):
@@ -119,6 +127,50 @@ def value_key(text: str) -> str:
 def name_key(name: str) -> str:
     """What two spellings of a column's name share."""
     return value_key(name.replace("_", " "))
+
+
+def _spellings(table: pd.DataFrame, column: str, *, keep_apart: bool) -> tuple[np.ndarray, pd.Series]:
+    """Each cell's position among the column's spellings, and by spelling the key of its category."""
+    codes, values = pd.factorize(table[column])
+    spellings = pd.Index([str(value) for value in values.tolist()], dtype=object)
+    keys = pd.Series([value_key(spelling) for spelling in spellings], index=spellings, dtype=object)
+    if any(re.fullmatch(_THOUSANDS, key) for key in keys):  # beside 1,001, the identifier 1,000 is not 1
+        keys = keys.mask(spellings.str.fullmatch(_THOUSANDS), spellings)
+    alike = _sharing_a_key(keys)
+    # Among codes such as 250.1, the code 250.0 may be another than 250.
+    are_counts = bool(alike) and not keys.str.fullmatch(r"[0-9]+[.,][0-9]+").any()
+    doubtful = next((each for each in alike if not _are_surely_one(each, are_counts=are_counts)), None)
+    if doubtful and not keep_apart:
+        raise ValueError(
+            f"Column {column!r} has {listed(doubtful)}, which may or may not be one value. Spell them alike "
+            "if they are; if not, let them differ in more than letter case or zeros."
+        )
+    return codes, spellings.to_series().map(_as_it_looks).astype(object) if doubtful else keys
+
+
+def _sharing_a_key(keys: pd.Series) -> list[list[str]]:
+    shared = keys[keys.duplicated(keep=False)]
+    return [list(spellings) for spellings in shared.groupby(shared).groups.values()]
+
+
+def _are_surely_one(spellings: list[str], *, are_counts: bool) -> bool:
+    """Whether spellings with one `value_key` look the same, or are all ordinary words or whole numbers."""
+
+    def is_ordinary(text: str) -> bool:
+        if re.fullmatch(_PLAIN, text):
+            return are_counts and not re.fullmatch(rf"{_THOUSANDS}|0[0-9].*", text)
+        letters = re.sub("[ _-]", "", text.lower())
+        is_word = letters.isalpha() and len(set(letters)) >= _FEWEST_LETTERS
+        is_cased_as_prose = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+        return (is_word and is_cased_as_prose) or text.lower() in ("yes", "no", *MISSING_MARKS)
+
+    looks = set(map(_as_it_looks, spellings))
+    return len(looks) == 1 or all(map(is_ordinary, looks))
+
+
+def _as_it_looks(text: str) -> str:
+    """Without what the eye can't see: doubled spaces, and whether an accent is stored by itself."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def _without_unit(cells: pd.Series) -> tuple[pd.Series, str]:

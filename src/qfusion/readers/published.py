@@ -44,13 +44,21 @@ class PublishedTable:
 
 
 def read_published(
-    path: str | Path, *, accuracy_columns: Sequence[str] = (), sheet: str | None = None
+    path: str | Path,
+    *,
+    accuracy_columns: Sequence[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> PublishedTable:
     """Read the columns that are named for a metric, and `accuracy_columns` whatever their names.
 
     A column such as "accuracy sd" joins its mean as "86.54 ± 0.42". The first other column names the rows.
     """
-    table = read_table(path, required=accuracy_columns, sheet=sheet).astype("string").fillna("")
+    table = (
+        read_table(path, required=accuracy_columns, sheet=sheet, encoding=encoding)
+        .astype("string")
+        .fillna("")
+    )
     metrics, sds = _find_metrics(list(table.columns))
     metrics |= {find_column(table, name) or name: "accuracy" for name in accuracy_columns}
     if not metrics:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,7 @@ def read_results(
     b: str,
     *,
     label: str | None = None,
-    sheet: str | None = None,
-    decimal: str | None = None,
+    **options: Any,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows of models `a` and `b`, and a mask of those that are b's. Other models need not be complete.
 
@@ -29,7 +29,7 @@ def read_results(
     """
     if value_key(a) == value_key(b):
         raise ValueError(f"{a!r} and {b!r} are the same model. Name two different ones.")
-    table = _read_any_shape(path, [["model", "case", label or "label"], [a, b], ["model"]], sheet, decimal)
+    table = _read_any_shape(path, [["model", "case", label or "label"], [a, b], ["model"]], **options)
     if label is not None:
         column = find_column(table, label)
         if column is None:
@@ -72,14 +72,12 @@ def read_names(table: pd.DataFrame, columns: dict[str, str], optional: Sequence[
     return rows
 
 
-def _read_any_shape(
-    path: str | Path, shapes: list[list[str]], sheet: str | None, decimal: str | None
-) -> pd.DataFrame:
+def _read_any_shape(path: str | Path, shapes: list[list[str]], **options: Any) -> pd.DataFrame:
     """Known names find the header and the sheet. A fault in the file itself comes from the last try."""
     for names in shapes:
         with suppress(ValueError):
-            return read_table(path, required=names, sheet=sheet, decimal=decimal)
-    return read_table(path, required=[], sheet=sheet, decimal=decimal)
+            return read_table(path, required=names, **options)
+    return read_table(path, required=[], **options)
 
 
 def _lengthen(table: pd.DataFrame, a: str, b: str) -> pd.DataFrame:

@@ -4,16 +4,19 @@
 caller then reads each column `as_numbers` or `as_categories`, whose errors name the row.
 """
 
+import gzip
+import json
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree.ElementTree import ParseError
 
-import charset_normalizer
+import arff
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -41,10 +44,10 @@ MAX_CELLS = 250_000_000
 MAX_BYTES = 4 * 10**9
 MAX_WORKBOOK_BYTES = 400 * 10**6  # unpacked
 
-# The first that fits. Left to rank them, the detector misreads Spanish, French and a lone € in UTF-8.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _START = 2**21  # the characters in which the header is sought
-_ATTRIBUTE = r"""(?im)^[ \t]*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)"""
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ARFF_ATTRIBUTE = re.compile(rf"(?i)^@attribute\s+({_QUOTED}|[^\s{{]+).*")
+_ARFF_COMMENT = re.compile(rf"^((?:{_QUOTED}|[^%])*+)%.*")
 
 
 class _Contents(NamedTuple):
@@ -59,6 +62,7 @@ def read_table(
     required: Sequence[str],
     sheet: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
     max_rows: int = MAX_ROWS,
 ) -> pd.DataFrame:
     """Read a table, without the rows above its header and without empty rows.
@@ -66,13 +70,15 @@ def read_table(
     Parameters
     ----------
     path
-        Delimited text, or a file named .arff, .xlsx or .parquet.
+        Delimited text, or a file named .arff, .xlsx or .parquet. Text and ARFF may end in .gz.
     required
         Column names that the header must hold. `find_column` gives the table's own spelling.
     sheet
         The sheet of a workbook, if several have these columns.
     decimal
         "point" or "comma", for the columns that `as_numbers` could read either way.
+    encoding
+        Of a text file, as Python names it. The default is UTF-8, or what a byte-order mark states.
     max_rows
         A longer table is refused.
 
@@ -95,10 +101,10 @@ def read_table(
             contents = _read_parquet(path, required, max_rows)
         elif path.suffix.lower() in (".xlsx", ".xlsm"):
             contents = _read_workbook(path, required, sheet, max_rows)
-        elif path.suffix.lower() == ".arff":
-            contents = _read_arff(_decode(path), required, max_rows)
+        elif path.name.lower().endswith((".arff", ".arff.gz")):
+            contents = _read_arff(read_text(path, encoding), required, max_rows)
         else:
-            contents = _read_text(_decode(path), required, max_rows)
+            contents = _read_delimited(read_text(path, encoding), required, max_rows)
     except (pa.ArrowException, zipfile.BadZipFile, KeyError, ParseError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"{path.name} is damaged, or is not what its name says: {reason!r:.150}") from error
@@ -117,42 +123,64 @@ def find_column(table: pd.DataFrame, name: str) -> str | None:
     return matches[0] if matches else None
 
 
-def _decode(path: Path) -> str:
-    matches = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=np.inf)
-    text = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if text is None or "\0" in str(text)[:_START]:
+def read_text(path: Path, encoding: str | None) -> str:
+    """A file's text, unpacked if its name ends in .gz."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            file.seek(MAX_BYTES)  # which unpacks that far, but keeps nothing
+            if file.read(1):
+                raise ValueError(f"{path.name} unpacks to more than the limit of {MAX_BYTES / 1e9:g} GB.")
+            file.seek(0)
+            data = file.read()
+        return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path.name} is damaged, or is not what its name says: {error}.") from error
+    except (UnicodeError, LookupError) as error:
         raise ValueError(
-            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8' or xlsx."
-        )
-    return str(text)
+            f"{path.name} is not text in {encoding or 'UTF-8'} ({error}). Save it as 'CSV UTF-8' or xlsx, or "
+            "pass --encoding: Excel's plain CSV is cp1252 in Western Europe and America, cp949 in Korea."
+        ) from error
 
 
-def _read_text(text: str, required: Sequence[str], max_rows: int) -> _Contents:
+def _read_arff(text: str, required: Sequence[str], max_rows: int) -> _Contents:
+    """liac-arff knows no comment after a value, and no dates. It would also cut an integer's fraction off and
+    round long identifiers, so every attribute is declared to it as text."""
+    lines = (_ARFF_COMMENT.sub(r"\1", line).strip() for line in re.split("\r\n?|\n", text))
+    filled = {
+        n: _ARFF_ATTRIBUTE.sub(r"@attribute \1 string", line) for n, line in enumerate(lines, 1) if line
+    }
+    if any(line.startswith("{") for line in filled.values()):
+        raise ValueError("Sparse ARFF is not read. Save it with Weka's SparseToNonSparse filter, or as CSV.")
+    numbers = [n for n, line in filled.items() if not line.lower().startswith("@relation")]
+    try:
+        file = arff.load(["@relation table", *map(filled.get, numbers)], return_type=arff.DENSE_GEN)
+    except (arff.ArffException, ValueError) as error:
+        raise ValueError("An ARFF file needs @attribute lines that differ, and then a @data line.") from error
+    header, rows = Header([name for name, _ in file["attributes"]], 0), {}
+    check_names(header, required)
+    numbers = numbers[len(header.names) + 1 :]
+    _check_size(len(numbers), len(header.names), max_rows)
+    for number in numbers:
+        try:
+            rows[number] = next(file["data"])
+        except (arff.ArffException, StopIteration) as error:
+            raise ValueError(
+                f"Row {number} is not {len(header.names)} values between commas, each in quotes if it has a "
+                f"space: {filled[number][:80]!r}."
+            ) from error
+    return _Contents(header, pd.DataFrame(rows.values(), list(rows), range(len(header.names)), dtype=TEXT))
+
+
+def _read_delimited(text: str, required: Sequence[str], max_rows: int) -> _Contents:
+    if "\0" in text[:_START]:
+        raise ValueError("The file is not text. Unpack it, or save it as 'CSV UTF-8' or xlsx.")
     separator, rows = split_rows(text[:_START], required)
     header = find_header(rows, required)
     text = single_spaced(text) if separator == " " else text
     return _Contents(header, _read_rows(text, header, max_rows, separator), separator)
 
 
-def _read_arff(text: str, required: Sequence[str], max_rows: int) -> _Contents:
-    """Weka's format is a list of names above a CSV. SciPy's reader takes neither text columns nor accents."""
-    lines = re.split("\r\n?|\n", text)
-    start = next((n for n, line in enumerate(lines, start=1) if line.strip().lower() == "@data"), 0)
-    names = [name.strip("'\"") for name in re.findall(_ATTRIBUTE, "\n".join(lines[:start]))]
-    if not names:
-        raise ValueError("An ARFF file needs @attribute lines and then a @data line.")
-    header = Header(names, start)
-    check_names(header, required)
-    body = "\n".join("" if line.lstrip().startswith("%") else line.strip() for line in lines[start:])
-    if body.lstrip().startswith("{"):
-        raise ValueError("Sparse ARFF is not read. Save it with Weka's SparseToNonSparse filter, or as CSV.")
-    body = re.sub(r",[ \t]+(?=['\"])", ",", body)
-    quote = re.search(r"""(?m)(?:^|,)(['"])""", body)
-    options = {"quote_char": quote[1] if quote else "'", "escape_char": "\\"}
-    return _Contents(header, _read_rows(body, header, max_rows, ",", **options))
-
-
-def _read_rows(text: str, header: Header, max_rows: int, separator: str, **dialect: Any) -> pd.DataFrame:
+def _read_rows(text: str, header: Header, max_rows: int, separator: str) -> pd.DataFrame:
     width = len(header.names)
     _check_size(0, width, max_rows)
     uneven: list[pyarrow.csv.InvalidRow] = []
@@ -175,7 +203,6 @@ def _read_rows(text: str, header: Header, max_rows: int, separator: str, **diale
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=skip_if_blank,
-                **dialect,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
         ):
