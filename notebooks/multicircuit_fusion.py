@@ -42,7 +42,8 @@ from qfusion.papers.multicircuit_fusion.model import ARMS, TRAINED_SPREADS, Mult
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
-positive_controls = [*(planted_name("hybrid", share) for share in SHARES), *teacher_names("hybrid")]
+shares = sorted([*SHARES, 20])  # Telling 20% of the labels plants a gain of about the published size.
+positive_controls = [*(planted_name("hybrid", share) for share in shares), *teacher_names("hybrid")]
 run = Run("multicircuit_fusion", choices={"dataset": NAMES, "model": (*ARMS, *positive_controls)})
 use_hardware(device=device, threads=threads)
 use_style()
@@ -145,7 +146,8 @@ from qfusion.models.setups import Setup
 if model in positive_controls:
     hybrids = [Setup("hybrid", net, split, protocol) for split in splits]
     if model.startswith("planted"):
-        offered = [planted_setups(each, seed=seed, spreads=TRAINED_SPREADS) for each in hybrids]
+        spreads = TRAINED_SPREADS[augment]
+        offered = [planted_setups(each, seed=seed, shares=shares, spreads=spreads) for each in hybrids]
     else:
         offered = [teacher_setups(each, MultiCircuitNet("twin", **shape), seed=seed) for each in hybrids]
     setups = [setup for in_fold in offered for setup in in_fold if setup.name == model]

@@ -14,14 +14,15 @@
 # Alavi et al. (arXiv:2610.21395) keep all of a table's features, and add a circuit's readouts beside them
 # as a second *view*. This notebook cross-validates their ways to fuse the two on one table, from one seed.
 # The experiment `matched` is their Table 4, whose networks have about the same size. `stages` is their
-# Table 7, which moves the point where the views meet.
+# Table 7, which moves the point where the views meet. `stages_plain` is Table 7 with the paper's other way to
+# turn a component t into an angle, π tanh(t).
 #
 # The defaults are Table 4's. `notebooks/plan.yml` has Table 7's, and the choices that the paper leaves open.
 
 # %% tags=["parameters"]
 seed: int = 0
 dataset: str = "wdbc"  # wine, wdbc, digits, digits_900, steel, covertype, covertype_sample or fashion_3000
-experiment: str = "matched"  # or stages
+experiment: str = "matched"  # or stages, or stages_plain
 model: str = "all"  # all, one arm, several joined as in mlp+concat_cq, or planted or teacher
 folds: int = 3
 validation_share: float = 0.2

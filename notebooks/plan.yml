@@ -98,6 +98,31 @@ multicircuit_fusion:
             patience: 80
             folds: 5
             device: cuda
+    # The same folds under the other reading of the paper: no augmentation, and the paper's early stopping, as in the
+    # first plan. On the official split, that reading reproduces both published accuracies, and with the last weights
+    # its interval includes the published gain. We picked it from those test scores, as the kindest to the paper. So
+    # here the last weights give this reading's verdict, and the best checkpoints are shown beside them. The metric,
+    # margin and deciding controls are those above.
+    # The paper then has two main tests, this one and the augmented one. Both verdicts are shown and tallied, and the
+    # pooled gain averages the two, as it does any data set's tests. The published gain is called excluded only if both
+    # intervals exclude it. The two chances are not corrected for, which favours the paper. If this test reads better,
+    # no_entanglers, scaled_twin and sines and cosines are run in its folds, and the hybrid must beat those too.
+    unaugmented_folds:
+      about: The hybrid and its two deciding controls on all 780 images, without augmentation.
+      pending: true
+      planted: planted_unaugmented
+      runs:
+        - seeds: 0-9
+          parameters: {model: [hybrid, twin, no_circuit], folds: 5}
+    # In the augmented folds, with the last weights, the shares of 10 and 30% gained 0.9 and 3.7 points over no circuit.
+    # So 20% should gain about the published 2.4. The book gives both the planted and the measured gain. The branches
+    # have the spread of the first plan's trained hybrids without augmentation, and run on a CPU as their controls do.
+    planted_unaugmented:
+      about: The hybrid with planted branches, in those folds. One plants a gain of the published size.
+      pending: true
+      runs:
+        - seeds: 0-9
+          parameters: {model: [planted_20_hybrid, planted_0_hybrid], folds: 5}
     # Training shrinks these circuits' spread, so the branches get the smaller, trained one: its mean over the
     # first runs. One image in 156 is 0.6 points, so the share of 10% is left out. These runs say what the
     # official split could detect, and nothing of the cross-validation.
@@ -222,6 +247,22 @@ multiview_benchmarks:
              dataset: [wine, wdbc, steel], batch_size: [16, 128]}
         - seeds: 0-2
           parameters: {<<: *table_7, dataset: [covertype_sample, fashion_3000], batch_size: [32, 256]}
+    # Table 7 does not name its encoding. We first took Table 4's, and here take the paper's other one, pi tanh(t).
+    # A trial of the circuit alone had come near the published score on WDBC, and moved away from it on Steel Plates.
+    # The first runs still judge the published figures. These are judged beside them by the same rule, and the two
+    # encodings are compared by their counts of consistent cells in the five rows that have a circuit: no cell takes the
+    # encoding that suits it. These runs decide no verdict on the circuit, and join no tally or pooled gain. Each route is
+    # set against its recorded arm with no circuit, which sees no angle. If one reads better, its replacement is run too.
+    other_encoding:
+      about: Table 7 with the paper's other encoding, π tanh(t).
+      pending: true
+      runs:
+        - seeds: 0-4
+          parameters: &plain
+            {experiment: stages_plain, folds: 5, epochs: 30, model: quantum+early+latent+attention+late,
+             dataset: [wine, wdbc, steel]}
+        - seeds: 0-4
+          parameters: {<<: *plain, dataset: [covertype_sample, fashion_3000], batch_size: 64}
     # In a pilot on seed 100 (Steel Plates and WDBC), training left the readouts' spread of 0.04 to 0.07 as it was
     # in attention, and raised it by up to half in concatenation.
     planted:
@@ -547,6 +588,36 @@ qcnn:
     - seeds: 0-19
       parameters: {dataset: [fashion_01, mnist_01]}
 
+qcnn_converged:
+  metric: accuracy
+  margin: 0.01
+  # The tuned QCNN reads worse on Fashion-MNIST, and trials suggested that its training is to blame. Here the circuit
+  # has a trained scale on each input, and a scale and offset on its output. It and the two deciding controls of `qcnn`
+  # get the same care: the tuned conditions' features and validation images, a range for each feature, Adam on batches
+  # of 100 from all the other training images, and a rate that halves after three epochs with no lower validation loss.
+  # Training ends after eight such epochs, and the lowest loss gives the checkpoint. The search for the rate starts at
+  # 0.03, and ends when a rate 3.2 times lower and one 3.2 times higher have both done worse, or a thousandfold
+  # from its start. A fit that ends there, or at the ceiling of epochs, is kept and reported. If the circuit reads better,
+  # its twin without entanglers and sines and cosines are run in the same way, and it must beat those too.
+  # A pilot of this protocol ran on seed 100 with PCA. We saw its validation scores and no test score, and changed nothing.
+  # These runs stand beside the tuned ones, which keep the verdict on the authors' network, since this is another
+  # network. They join no pooled gain, but the book shows the pooled gain with them in the tuned runs' place.
+  # Labels are planted as in `qcnn`, on the replacement at the rate that it chose. That errs on about 3% of the images,
+  # so the shares are 0, 30, 60 and 100%.
+  planted_on: replacement
+  deciding: [replacement, no_circuit]
+  defaults:
+    dataset: fashion_01
+    model: all
+    epochs: 300
+  runs: []
+  follow_ups:
+    converged:
+      about: The QCNN with trained scales, and its two deciding controls, each trained until it stops improving.
+      pending: true
+      runs:
+        - seeds: 0-9
+
 transfer_learning:
   metric: accuracy
   margin: 0.02
@@ -594,3 +665,33 @@ transfer_learning:
       runs:
         - seeds: 0-19
           parameters: {batch_norm: live}
+
+transfer_learning_converged:
+  metric: accuracy
+  margin: 0.02
+  # On the fetal planes the dressed circuit chose the lower of its two rates in every fold, and trials suggested that
+  # uncentred features hold it back. The folds, heads and first weights here are those of `transfer_learning`. Features
+  # are centred on each fold's training images. Each head gets the same care: Adam on batches of 32, and a rate that
+  # halves after five epochs with no lower validation loss. Training ends after 15 such epochs, and the lowest loss
+  # gives the checkpoint. The search for the rate starts at 0.001, and moves in steps of 3.2 times until two rates on
+  # each side have done worse. Its limits, and what must follow a verdict of better, are those of `qcnn_converged`.
+  # A pilot ran on the first fold of seed 100, whose validation images are test images for other seeds. We saw its
+  # validation scores, in which the circuit trailed. Its search looked one rate to each side, and the replacement's
+  # went lower than the circuit's, so we widened it to two for all.
+  # The fetal test is our own and no part of the paper, so these runs give its verdict, whatever they show, and take
+  # the earlier runs' place in the pooled gain. The earlier runs stay in the book beside them.
+  # Labels are planted on top of the replacement, at the rate that it chose and at the trained circuit's spread.
+  planted_on: replacement
+  deciding: [replacement, no_circuit]
+  defaults:
+    dataset: fetal_planes_1561
+    model: all
+    folds: 3
+    epochs: 1000
+  runs: []
+  follow_ups:
+    converged:
+      about: The dressed circuit and its two deciding controls on the fetal planes, each trained until it stops improving.
+      pending: true
+      runs:
+        - seeds: 0-9

@@ -130,7 +130,16 @@ def test_the_authors_protocol_learns_from_no_test_image(run_notebook, random_bac
         np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
 
 
-def test_no_tuned_network_of_qcnn_learns_from_test_images(run_notebook, monkeypatch):
+@pytest.mark.parametrize(
+    ("notebook", "parameters", "conditions", "arms"),
+    [
+        ("qcnn", {"steps": 2}, ("pca8, tuned", "ae8, tuned"), 6 + 4),
+        ("qcnn_converged", {"epochs": 1}, ("pca8", "ae8"), 3 + 4),
+    ],
+)
+def test_no_tuned_network_of_qcnn_learns_from_test_images(
+    run_notebook, monkeypatch, notebook, parameters, conditions, arms
+):
     x = np.random.default_rng(0).random((72, 784), dtype=np.float32)
     labels = np.arange(72) % 2
 
@@ -138,18 +147,21 @@ def test_no_tuned_network_of_qcnn_learns_from_test_images(run_notebook, monkeypa
         cases = Cases(images, labels, np.arange(72))
         parts = cases.take(np.arange(60)), cases.take(np.arange(60, 72))
         monkeypatch.setattr("qfusion.papers.qcnn.features.load_two_classes", lambda _: parts)
-        found = run_notebook("qcnn", {"dataset": "mnist_01", "steps": 2})
-        return [each for each in found if each.condition.endswith("tuned")]
+        found = run_notebook(notebook, {"dataset": "mnist_01"} | parameters)
+        return [each for each in found if each.condition in conditions]
 
     before, wrecked = evaluations(x, labels), x.copy()
     wrecked[61:] *= -7
-    assert len(before) == 2 * (6 + 4)
+    assert len(before) == 2 * arms
     for a, b in zip(before, evaluations(wrecked, np.r_[labels[:61], 1 - labels[61:]]), strict=True):
         np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
 
 
+@pytest.mark.parametrize(
+    ("notebook", "arms"), [("transfer_learning", 6 + 3), ("transfer_learning_converged", 3 + 4)]
+)
 def test_no_cross_validated_head_learns_from_test_images(
-    run_notebook, random_backbones, monkeypatch, tmp_path
+    run_notebook, random_backbones, monkeypatch, tmp_path, notebook, arms
 ):
     monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / name)
     x = np.random.default_rng(0).integers(256, size=(40, 32, 32), dtype=np.uint8)
@@ -157,12 +169,12 @@ def test_no_cross_validated_head_learns_from_test_images(
     def first_fold(images):
         scans = Scans(Cases(images, np.arange(40) % 2, np.arange(40)), ("a", "b"), None)
         monkeypatch.setattr(fetal_planes, "load_fetal_planes", lambda _: scans)
-        found = run_notebook("transfer_learning", {"dataset": "fetal_planes", "folds": 2, "epochs": 2})
+        found = run_notebook(notebook, {"dataset": "fetal_planes", "folds": 2, "epochs": 2})
         return [each for each in found if each.fold == 0]
 
     before, wrecked = first_fold(x), x.copy()
     wrecked[before[0].cases[1:]] //= 3
-    assert len(before) == 6 + 3
+    assert len(before) == arms
     for a, b in zip(before, first_fold(wrecked), strict=True):
         np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
         assert not np.array_equal(a.probabilities, b.probabilities), a.model

@@ -35,8 +35,11 @@ BRANCHES = {
     "amplitude": Branch(amplitude_circuit, hidden=512, inputs=16, readouts=4, encode=nn.functional.normalize),
     "angle": Branch(angle_circuit, hidden=128, inputs=4, readouts=6, encode=partial(torch.mul, math.pi)),
 }
-# Training shrinks the readouts' spread. These are its means over the first plan's 20 augmented hybrids.
-TRAINED_SPREADS = {"circuits.amplitude": 0.03, "circuits.angle": 0.06}
+# Training shrinks the readouts' spread. These are its means over the first plan's 20 hybrids, by `augment`.
+TRAINED_SPREADS = {
+    True: {"circuits.amplitude": 0.03, "circuits.angle": 0.06},
+    False: {"circuits.amplitude": 0.015, "circuits.angle": 0.05},
+}
 
 
 def _circuit(branch: Branch) -> CircuitLayer:

@@ -1,7 +1,7 @@
 """The arms of Tables 4 and 7 of Alavi et al. (arXiv:2610.21395), and our controls beside them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -93,6 +93,8 @@ ARMS = {
         "late_0": Arm("late", _Silent, compressed=True),
     },
 }
+# Table 7 does not say which of the paper's two encodings it uses.
+ARMS["stages_plain"] = {name: replace(arm, encoding="plain") for name, arm in ARMS["stages"].items()}
 
 # Each hybrid, and the arm that has a classical layer in its circuit's place.
 REPLACEMENTS = {
@@ -104,6 +106,7 @@ REPLACEMENTS = {
     },
     "stages": {"early": "early_c", "latent": "latent_c", "attention": "attention_c", "late": "late_c"},
 }
+REPLACEMENTS["stages_plain"] = REPLACEMENTS["stages"]
 
 
 def make_network(experiment: str, name: str, *, seed: int, features: int, classes: int) -> nn.Module:

@@ -54,6 +54,18 @@ class RescaledCircuit(nn.Module):
         return self.scale * self.circuit(angles) + self.offset * angles.new_tensor([0, 1])
 
 
+class FullyScaledCircuit(RescaledCircuit):
+    """`RescaledCircuit` with a trained scale on each input too, which a classical first layer has."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.input_scales = nn.Parameter(torch.ones(QUBITS))
+
+    def forward(self, angles: Tensor) -> Tensor:
+        middle = math.pi / 2
+        return super().forward(middle + self.input_scales * (angles - middle))
+
+
 def small_cnn(channels: int) -> nn.Module:
     """The authors' classical network, which reads the angles as a row of pixels."""
     layers: list[nn.Module] = [nn.Unflatten(1, (1, QUBITS))]
@@ -100,3 +112,9 @@ def make_network(name: str, *, seed: int, attempt: int = 0) -> nn.Module:
     kin = "qcnn" if name == "rescaled" else name  # Those two start from the same angles.
     with seeded(seed, f"{kin}, attempt {attempt}"):
         return NETWORKS[name]()
+
+
+def make_fully_scaled(*, seed: int) -> nn.Module:
+    """An untrained `FullyScaledCircuit`, with the first angles of this seed's `qcnn`."""
+    with seeded(seed, "qcnn, attempt 0"):
+        return FullyScaledCircuit()

@@ -9,10 +9,11 @@ import torch
 from torch import nn
 
 from qfusion.data.cases import Cases
-from qfusion.models.planting import planted_setups
+from qfusion.models.planting import SHARES, planted_setups
 from qfusion.models.setups import Setup
 from qfusion.models.streams import stream
 from qfusion.models.training import Protocol, predict
+from qfusion.models.tuning import TunedRate
 
 BATCH_SIZE = 25
 
@@ -92,7 +93,9 @@ def tune(candidates: Iterable[Setup], *, seed: int) -> Tuned:
     return max(tried, key=lambda each: each.validation_accuracy)
 
 
-def planted_on_replacement(qcnn: Tuned, replacement: Tuned, *, seed: int) -> list[Setup]:
+def planted_on_replacement(
+    qcnn: Tuned | TunedRate, replacement: Tuned | TunedRate, *, seed: int, shares: Iterable[int] = SHARES
+) -> list[Setup]:
     """The replacement under its chosen settings, with told labels added at the trained circuit's spread.
 
     No layer follows the readouts, so none could learn a random pattern's meaning. The pattern therefore
@@ -102,6 +105,7 @@ def planted_on_replacement(qcnn: Tuned, replacement: Tuned, *, seed: int) -> lis
     setups = planted_setups(
         replacement.setup._replace(name=qcnn.setup.name, network=qcnn.network),
         seed=seed,
+        shares=shares,
         spreads={"circuit": float(readouts[:, 0].std())},
         on_top_of=replacement.setup.network,
         limits=(0, 1),
