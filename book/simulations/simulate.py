@@ -1,12 +1,12 @@
 """Measure how often `qfusion.compare` is wrong, and how often it finds a true gain.
 
-Run `python book/simulations/simulate.py` to rewrite calibration.csv and power.csv beside this file.
-It takes about a quarter of an hour on one core.
+Run `python book/simulations/simulate.py` to rewrite calibration.csv, power.csv and groups.csv beside this
+file. It takes about a quarter of an hour on one core.
 """
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -168,6 +168,12 @@ def hard_scenarios():
         draw = partial(invented, sizes=[size] * large + [1] * small, case=1.5)
         yield Scenario("dominant groups", f"{large} of {size} cases and {small} of one", draw)
 
+    for groups, share in [(12, 0.05), (12, 0.14), (20, 0.1), (40, 0.05), (100, 0.02)]:
+        draw = partial(worlds.rare_bad_groups, groups=groups, share=share)
+        yield Scenario("rare bad groups", f"a fails in {share:.0%} of groups", draw)
+    draw = partial(worlds.rare_bad_groups, groups=40, share=0.05)
+    yield Scenario("rare bad groups", "a fails in 5% of groups", draw, metric="balanced_accuracy")
+
     for cases, errors, certain in [
         (60, 0.02, 1),
         (156, 0.01, 1),
@@ -287,6 +293,26 @@ def rivals(seeds, gain, repetitions=REPETITIONS):
     return {"seeds": seeds, "cases": 156, "gain": gain, "repetitions": repetitions, **rates}
 
 
+def group_floors(groups, gain, repetitions=REPETITIONS):
+    """How often zero is excluded with the floor for groups, half of it, and the floor for as many cases.
+
+    With a gain the groups are ordinary ones. With none, a fails in one group of twenty.
+    """
+    rng = np.random.default_rng([groups, round(1000 * gain)])
+    ordinary = partial(worlds.invented, cases=400, gain=gain)
+    found = []
+    for _ in range(repetitions):
+        result = compare(**(ordinary if gain else worlds.rare_bad_groups)(rng, groups=groups))
+        whole = result.uncertainty
+        rules = [whole, replace(whole, swing=whole.swing / 2), replace(whole, cases=result.cases)]
+        found.append([abs(result.difference) > rule.half_width for rule in rules])
+    rates = dict(zip(["for_groups", "half", "for_cases"], np.mean(found, axis=0), strict=True))
+    return {"groups": groups, "gain": gain, "repetitions": repetitions, **rates}
+
+
+GROUP_GRID = [(groups, gain) for gain in (0.0, 0.05, 0.1) for groups in (12, 20, 40, 100)]
+
+
 def write(rows, name):
     table = []
     for row in rows:
@@ -301,3 +327,4 @@ if __name__ == "__main__":
         grid = [(seeds, 0.0) for seeds in (10, 50)]
         grid += [(seeds, gain) for seeds in (5, 20) for gain in (0.0, 0.01, 0.02, 0.03, 0.04, 0.06, 0.08)]
         write((rivals(*point) for point in sorted(grid)), "power.csv")
+        write((group_floors(*point) for point in GROUP_GRID), "groups.csv")

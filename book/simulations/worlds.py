@@ -90,6 +90,15 @@ def rare_collapse(rng, *, seeds=5, chance=0.1):
     return study
 
 
+def rare_bad_groups(rng, *, seeds=5, groups=40, size=50, share=0.05, loss=0.76):
+    """Equal on average, but a is ahead in most groups, and ``loss`` behind in a ``share`` of them."""
+    group = np.repeat(np.arange(groups), size)
+    y = rng.integers(0, 2, len(group))
+    gain = np.where(rng.random(groups) < share, -loss, loss * share / (1 - share))[group]
+    a, b = (np.where(rng.random((seeds, len(y))) < accuracy, y, 1 - y) for accuracy in (0.85 + gain, 0.85))
+    return {"y": y, "a": a, "b": b, "groups": group}
+
+
 # Real learners ----------------------------------------------------------------------------------------------
 # Each takes masks of training rows, (fits, cases), and returns labels of that shape.
 

@@ -55,6 +55,8 @@ def test_the_record_comes_from_this_code(recorded, simulate):
         ("learners", "linear", "independent", "accuracy"),
         ("few seeds", "500 cases, luck of the seed 0.3", "fixed", "accuracy"),
         ("dominant groups", "2 of 200 cases and 30 of one", "fixed", "accuracy"),
+        ("rare bad groups", "a fails in 5% of groups", "fixed", "accuracy"),
+        ("rare bad groups", "a fails in 5% of groups", "fixed", "balanced_accuracy"),
         ("overconfidence", "certain of 30% of 156 cases, 4.0% wrong", "fixed", "log_loss"),
         ("feature selection", "1 of 200 features, 60 cases", "cross_validation", "accuracy"),
         ("bare scores", "linear", "repeated_splits", "accuracy"),
@@ -73,6 +75,11 @@ def test_a_short_rerun_is_calibrated(recorded, simulate, family, name, design, m
 def test_seeds_alone_are_not_calibrated(simulate):
     rates = simulate.rivals(20, 0.0, 200)
     assert rates["seeds_only"] > 0.25 and rates["compare"] < 0.09
+
+
+def test_the_recorded_cost_of_the_floor_for_groups_comes_from_this_code(simulate):
+    row = pd.read_csv(FOLDER / "groups.csv").query("groups == 40 and gain == 0.05").iloc[0]
+    assert simulate.group_floors(40, 0.05) == pytest.approx(row.to_dict(), abs=0.002)
 
 
 def test_the_hand_written_learners_match_scikit_learn(simulate):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pingouin
 import pytest
+import torch
 from scipy import special, stats
 from sklearn import metrics
 
@@ -123,6 +124,31 @@ def test_copies_within_a_group_add_nothing(metric):
     assert (thrice.low, thrice.high) == interval(once)
     assert thrice.uncertainty.floor == pytest.approx(once.uncertainty.floor)
     assert (thrice.cases, thrice.groups) == (900, 300)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy"])
+def test_a_small_gain_in_every_group_could_hide_a_group_that_fails(metric):
+    y, groups = np.arange(2000) % 2, np.arange(2000) // 50
+    a, b = ([np.where(np.arange(2000) % 50 < wrong, 1 - y, y)] * 5 for wrong in (4, 6))
+    result = compare(y, a, b, groups=groups, metric=metric)
+    unseen = stats.binomtest(0, 40, alternative="less").proportion_ci().high
+    assert (result.verdict, result.low) == ("inconclusive", pytest.approx(0.04 - unseen))
+    assert f"a kind of group, up to {unseen:.1%} of all, that went unseen" in result.sentence()
+    assert compare(y, a, b, metric=metric).notes == compare(y, a, b, groups=range(2000)).notes
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_tensors_that_need_a_gradient(as_list):
+    a, b = (torch.tensor(arm, requires_grad=True) * 1 for arm in (A, B))
+    scores = [arm.mean(dim=1)[:, 0] for arm in (a, b)]
+    if as_list:
+        a, b, scores = list(a), [list(row) for row in b], [list(each) for each in scores]
+    assert compare(torch.tensor(Y), a, b, metric="auc") == compare(Y, A, B, metric="auc")
+    expected = np.mean(A[..., 0] - B[..., 0])
+    assert compare_scores(*scores, higher_is_better=True).difference == pytest.approx(expected)
+    assert compare(Y, torch.tensor(A).bfloat16(), B).score_a == pytest.approx(
+        compare(Y, A, B).score_a, abs=0.01
+    )
 
 
 def test_equal_group_names_in_independent_sets_are_different_groups():
@@ -286,12 +312,8 @@ def test_caveats_reach_the_sentence():
     assert "probability 0" in compare(Y, A, B.round(), metric="log_loss").sentence()
     leaky = compare(Y, A, B, design="cross_validation", folds=np.arange(300) % 5, groups=np.arange(300) // 5)
     assert "several folds" in leaky.sentence()
-    assert (
-        compare(
-            Y, A, B, design="cross_validation", folds=np.arange(300) % 5, groups=np.arange(300) % 50
-        ).notes
-        == ()
-    )
+    whole = compare(Y, A, B, design="cross_validation", folds=np.arange(300) % 5, groups=np.arange(300) % 50)
+    assert "several folds" not in whole.sentence() and len(whole.notes) == len(leaky.notes) - 1
 
 
 def with_nan(values):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from qfusion.stats.copied_seeds import count_distinct_runs, is_constant
 from qfusion.stats.designs import DESIGNS, HeldOutCases, read_design, read_folds, splits_a_group
-from qfusion.stats.floor import effective_cases, error_rates, log_loss_swing
+from qfusion.stats.floor import costliest_unseen_kind, log_loss_swing
 from qfusion.stats.formatting import format_number
 from qfusion.stats.jackknife import METRICS, SMALLEST_PROBABILITY, jackknife_difference
 from qfusion.stats.predictions import check_choice, encode, find_classes, read_arm
@@ -26,6 +26,7 @@ from qfusion.stats.uncertainty import (
     Uncertainty,
     case_degrees_of_freedom,
     combine_variances,
+    unseen_share,
     variance_components,
 )
 from qfusion.stats.verdicts import NO_VERDICT, Comparison, conclude
@@ -150,10 +151,9 @@ class _Study:
         seed, case, residual = self._variance_components(predictions, differences, influence, own)
         parts = self._variance_parts(seed + case + residual, differences, influence, strata)
 
-        errors = error_rates(self.truth, self.called, self.held_out)
-        rarest = min(effective_cases(errors[stratum], unit[stratum]) for stratum in strata.values())
+        units, spoiled = costliest_unseen_kind(strata, unit)
         swing = log_loss_swing(self.truth, self.arms, self.held_out) if metric == "log_loss" else kind.swing
-        uncertainty = Uncertainty(*combine_variances(*parts), cases=rarest, swing=swing / len(strata))
+        uncertainty = Uncertainty(*combine_variances(*parts), cases=units, swing=swing * spoiled)
         spread = Spread(
             seed=(seed * self.seeds) ** 0.5,
             case=(case * self.cases_per_seed) ** 0.5,
@@ -227,6 +227,9 @@ class _Study:
             notes.append("no seed differs from another, so this holds only for methods without randomness")
         elif self.distinct_runs < self.seeds:
             notes.append(f"some seeds are copies of others, so they count as {self.distinct_runs}")
+        if (groups := self.held_out.unit.max() + 1) < len(self.truth):
+            share = format_number(100 * unseen_share(groups), 1)
+            notes.append(f"the interval allows for a kind of group, up to {share}% of all, that went unseen")
         if self.folds_split_a_group:
             notes.append("some groups lie in several folds, so the scores do not hold for new groups")
         if len(absent := np.setdiff1d(self.names, self.held_out.label)):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qfusion.stats.predictions import as_names, by_seed
+from qfusion.stats.predictions import as_array, as_names, by_seed
 
 # What each design's interval generalises over.
 DESIGNS = {
@@ -141,7 +141,7 @@ def _read_rows(values: Any, name: str, seeds: int, sizes: list[int] | None = Non
 
 def _one_or_more_rows(values: Any, name: str) -> list[NDArray[Any]]:
     """Labels or identifiers given either once for all seeds or once for each."""
-    nested = np.ndim(values[:1] if isinstance(values, list | tuple) else values) > 1
+    nested = as_array(values[:1] if isinstance(values, list | tuple) else values).ndim > 1
     return [as_names(row, name) for row in (by_seed(values, name) if nested else [values])]
 
 

@@ -1,4 +1,4 @@
-"""What sets the floor under an interval: how many cases there are, and what an unseen one could cost."""
+"""What sets the floor under an interval: how many units there are, and what an unseen one could cost."""
 
 from typing import Any
 
@@ -7,29 +7,21 @@ from numpy.typing import NDArray
 
 from qfusion.stats.designs import HeldOutCases
 from qfusion.stats.jackknife import METRICS, surprise
+from qfusion.stats.uncertainty import unseen_share
 
 Arms = list[list[NDArray[Any]]]
 
 
-def error_rates(truth: NDArray[np.intp], called: Arms, held_out: HeldOutCases) -> NDArray[np.float64]:
-    """For each case, the share of both methods' predictions that are wrong."""
-    wrong = [
-        [row != truth[tested] for row, tested in zip(arm, held_out.tested, strict=True)] for arm in called
-    ]
-    return (_mean_by_case(wrong[0], held_out) + _mean_by_case(wrong[1], held_out)) / 2
+def costliest_unseen_kind(strata: dict[str, NDArray[np.bool_]], unit: NDArray[np.intp]) -> tuple[int, float]:
+    """How many units could have missed that kind of unit, and the share of the metric that it can spoil.
 
-
-def effective_cases(errors: NDArray[np.float64], unit: NDArray[Any]) -> float:
-    """How many independent cases these are worth: from one for each group to one for each case.
-
-    The number of cases over the design effect of the models' errors. Without errors, the number of groups.
+    The kind lies within the rarest of the strata, which weigh equally. Or, since a group can hold several
+    classes, it lies among all units and spoils as many strata as a unit has on average.
     """
-    groups = np.count_nonzero(np.bincount(unit))
-    residual = errors - errors.mean()
-    clustered = float((np.bincount(unit, residual) ** 2).sum())
-    if groups == len(unit) or clustered < 1e-12:
-        return float(groups)
-    return float(np.clip(len(unit) * (residual @ residual) / clustered, groups, len(unit)))
+    counts = [int(np.count_nonzero(np.bincount(unit[stratum]))) for stratum in strata.values()]
+    units = int(np.count_nonzero(np.bincount(unit[np.logical_or.reduce(list(strata.values()))])))
+    kinds = [(min(counts), 1 / len(strata)), (units, sum(counts) / units / len(strata))]
+    return max(kinds, key=lambda kind: unseen_share(kind[0]) * kind[1])
 
 
 def log_loss_swing(truth: NDArray[np.intp], arms: Arms, held_out: HeldOutCases) -> float:

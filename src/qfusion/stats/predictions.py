@@ -15,9 +15,20 @@ def check_choice(option: str, value: str, choices: Iterable[str]) -> None:
         raise ValueError(f"Unknown {option} {value!r}. Choose from {', '.join(choices)}.")
 
 
+def as_array(values: Any) -> NDArray[Any]:
+    """Also from a torch tensor, or a list of them, that needs a gradient or lies on a GPU."""
+    if hasattr(values, "detach"):
+        tensor = values.detach().cpu()
+        is_bfloat = str(tensor.dtype) == "torch.bfloat16"  # which NumPy lacks
+        return np.asarray(tensor.float() if is_bfloat else tensor)
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
+        return np.asarray([as_array(each) for each in values])
+    return np.asarray(values)
+
+
 def as_names(values: ArrayLike, name: str) -> NDArray[Any]:
     """Labels or identifiers as a flat array of whole numbers or of text, with none missing."""
-    array = np.asarray(values)
+    array = as_array(values)
     if array.ndim != 1 or array.size == 0:
         raise ValueError(f"{name} must hold one value for each case, but has shape {array.shape}.")
     if array.dtype == object or (array.dtype.kind == "U" and not isinstance(values, np.ndarray)):
@@ -46,8 +57,8 @@ def as_names(values: ArrayLike, name: str) -> NDArray[Any]:
 
 def by_seed(values: Any, name: str) -> list[Any]:
     """The rows of an array, a table or a list. Rows may differ in length."""
-    rows = values if isinstance(values, Sequence) else np.asarray(values)
-    if (isinstance(rows, np.ndarray) and rows.ndim == 0) or len(rows) == 0 or np.ndim(rows[0]) == 0:
+    rows = values if isinstance(values, Sequence) else as_array(values)
+    if (isinstance(rows, np.ndarray) and rows.ndim == 0) or len(rows) == 0 or as_array(rows[0]).ndim == 0:
         raise ValueError(f"{name} needs a row for each seed, with an entry for each of that seed's cases.")
     return list(rows)
 
@@ -55,13 +66,13 @@ def by_seed(values: Any, name: str) -> list[Any]:
 def read_arm(values: Any, name: str) -> list[NDArray[Any]]:
     """One arm's predictions for each seed: labels (cases,) or probabilities (cases, classes)."""
     rows = by_seed(values, name)
-    if all(np.ndim(row) == 1 for row in rows):
+    if all(as_array(row).ndim == 1 for row in rows):
         return [as_names(row, f"{name}[{seed}]") for seed, row in enumerate(rows)]
     return [_as_probabilities(row, f"{name}[{seed}]") for seed, row in enumerate(rows)]
 
 
 def _as_probabilities(values: ArrayLike, name: str) -> NDArray[Any]:
-    array = np.asarray(values)
+    array = as_array(values)
     if array.ndim != 2 or array.shape[1] < 2 or array.dtype.kind not in "biuf":
         raise ValueError(
             f"{name} must be probabilities of shape (cases, classes), with a column for every class, "
@@ -122,7 +133,7 @@ def encode(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
 
 def as_scores(values: ArrayLike, name: str) -> NDArray[np.float64]:
     """One finite score for each seed."""
-    scores = np.asarray(values, dtype=float)
+    scores = np.asarray(as_array(values), dtype=float)
     if scores.ndim != 1 or scores.size == 0:
         raise ValueError(f"{name} must hold one score for each seed, but has shape {scores.shape}.")
     if not np.isfinite(scores).all():

@@ -10,13 +10,18 @@ ALPHA = 0.05
 FEW_DEGREES_OF_FREEDOM = 4  # below this, Satterthwaite's interval misses too often
 
 
+def unseen_share(units: float) -> float:
+    """The share of the population that a sample of so many cases or groups misses one time in twenty."""
+    return float(1 - ALPHA ** (1 / units))
+
+
 @dataclass(frozen=True)
 class Uncertainty:
     """A t distribution, and a floor under its width for the kind of case that the test set missed.
 
     A kind of case that makes up a share q of the population is absent from n cases with probability
     (1 − q)ⁿ, which is 5% at q ≈ 3/n. No spread in the data can show it, yet it moves the score by
-    q × ``swing``. So no interval is narrower than that.
+    q × ``swing``. So no interval is narrower than that. With groups, ``cases`` counts the groups.
     """
 
     standard_error: float
@@ -26,7 +31,7 @@ class Uncertainty:
 
     @property
     def floor(self) -> float:
-        return float(self.swing * (1 - ALPHA ** (1 / self.cases)))
+        return float(self.swing * unseen_share(self.cases))
 
     @property
     def half_width(self) -> float:
