@@ -1,5 +1,6 @@
 """Does the quantum part help? Matched controls and calibrated verdicts for hybrid models."""
 
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from qfusion.stats import compare
 
 __all__ = ["CircuitLayer", "GraphSelector", "audit", "compare", "load_results"]
+
+# A module whose file is older than this was imported as it stands. `qfusion.runs.imports` relies on that.
+_IMPORTED_AT = time.time()
 
 # Imported on first use, so that `import qfusion` and `qfusion --help` don't wait for torch.
 _HOMES = {

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import psutil
 import pytest
 
+import qfusion
 from qfusion.runs import Evaluation, Record
 from qfusion.runs.record import record_path
 
@@ -38,6 +40,26 @@ def write_record(study):
         return path
 
     return write
+
+
+@pytest.fixture
+def commit(study):
+    """Commit all of the study, but for what a real one ignores."""
+
+    def commit_all():
+        (study / ".gitignore").write_text("/results\n*.ipynb\n__pycache__\n")
+        for command in ("init", "add .", "-c user.name=A -c user.email=a@example.org commit -m Work"):
+            subprocess.run(["git", *command.split()], cwd=study, check=True, capture_output=True)
+
+    return commit_all
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    """A copy of the library for new processes to import. It may be edited, and lies in no repository."""
+    copy = shutil.copytree(Path(qfusion.__file__).parent, tmp_path / "library/qfusion")
+    monkeypatch.setenv("PYTHONPATH", str(copy.parent), prepend=os.pathsep)
+    return copy
 
 
 class Start(NamedTuple):

@@ -1,17 +1,14 @@
 """Running and editing cells by hand, in a live kernel that is started as JupyterLab starts it."""
 
 import os
-import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
-import qfusion
-from qfusion.runs import load_records
+from qfusion.runs import load_records, load_results
 from qfusion.runs.notebook import code_cells
 
 PARAMETERS, RUN, NET, RNG, TRAIN, TEST, SAVE = ALL = range(7)
@@ -44,10 +41,6 @@ class Lab:
                 source, timeout=240, stop_on_error=False, output_hook=self._print
             )
         return reply["content"].get("evalue")
-
-    def follow(self, advice):
-        first = int(re.search(r"code cell (\d+)", advice)[1]) - 1
-        return self.run(*range(first, len(self.cells)))
 
     def _print(self, message):
         self.printed += message["content"].get("text", "")
@@ -83,52 +76,70 @@ def recorded():
     return sorted(labels)
 
 
-def test_no_order_of_cells_writes_a_false_record(open_in_lab):
+def drafts():
+    return [each for each in load_records("lesson", drafts=True) if each.is_draft]
+
+
+UNTIDY = [
+    ((*ALL[:TEST], "fit.real", TEST, SAVE), "`fit.real` ran, but is not in the saved notebook"),
+    ((*ALL[:TRAIN], "rng.random()", TRAIN, TEST, SAVE), "`rng.random()` ran, but is not in"),
+    ((PARAMETERS, "1 + 1", *ALL[RUN:]), "`1 + 1` ran, but is not in"),
+    ((*ALL[:SAVE], NET, SAVE), "ran more than once"),
+    ((*ALL[:TEST], TRAIN, TEST, SAVE), "ran more than once"),
+    ((*ALL[:TRAIN], PARAMETERS, TRAIN, TEST, SAVE), "ran, but is not in"),
+    ((PARAMETERS, RUN, RNG, NET, TRAIN, TEST, SAVE), "did not run in its turn"),
+    ((PARAMETERS, RUN, RNG, TRAIN, TEST, SAVE), "did not run in its turn"),  # with the last run's network
+    (ALL[RUN:], "ran more than once"),
+    ((*ALL[:SAVE], "run.save()"), "`run.save()` ran, but is not in"),
+]
+
+
+def test_any_other_order_is_kept_as_a_draft_and_replaces_nothing(open_in_lab):
     lab = open_in_lab()
-    assert lab.run(*ALL) is None
+    assert lab.run(*ALL) is None and "draft" not in lab.printed
+    [record] = load_records("lesson", "results")
+    written = record.path.read_bytes()
 
-    for old, new in (('"hybrid"', '"twin"'), ("int = 0", "int = 1")):
-        lab.edit(PARAMETERS, old, new)
-        assert "changed after Run" in lab.run(PARAMETERS, NET, RNG, TRAIN, TEST, SAVE)
-        advice = lab.run(PARAMETERS, RUN, RNG, TRAIN, TEST, SAVE)
-        assert "`net` was left by an earlier Run" in lab.printed
-        assert "Run code cell 3, which begins `net = " in advice
-        assert lab.follow(advice) is None
+    timed = (*ALL[:TRAIN], f"%%time\n{lab.cells[TRAIN]}", TEST, SAVE)
+    for count, (cells, reason) in enumerate([*UNTIDY, (timed, "ran, but is not in")], start=1):
+        assert lab.run(*cells) is None
+        assert reason in lab.printed and "Run All makes a record" in lab.printed
+        assert len(drafts()) == count and record.path.read_bytes() == written
+    assert not any(each.provenance["clean"] for each in drafts())
 
-    for cells, first in [
-        ((PARAMETERS, RUN, SAVE), NET),  # nothing recorded
-        ((*ALL, NET, SAVE), RNG),  # only an earlier cell again
-        ((*ALL, TRAIN, TEST, SAVE), RNG),  # a generator that has moved on
-        ((*ALL[:TEST], "fit = 5", TEST, SAVE), RNG),
-        ((*ALL[:SAVE], "run.add_evaluation('other', scores={})", SAVE), RUN),
-    ]:
-        advice = lab.run(*cells)
-        assert f"code cell {first + 1}," in advice
-        assert lab.follow(advice) is None
-        assert recorded() == [("hybrid", 0, 3), ("twin", 0, 3), ("twin", 1, 3)]
+    # The advice works as it is printed, from the kernel's own folder.
+    advice = lab.printed.split("`")[-2]
+    assert lab.run(f"import qfusion; print(sorted({advice}.draft))") is None
+    assert lab.printed == f"{list(range(count + 1))}\n"
+    assert lab.run("print(len(qfusion.load_results('lesson', 'results')))") is None and lab.printed == "1\n"
+    values = load_results("lesson", drafts=True).set_index("draft")["value"]
+    assert values[1] == values[0] != values[2]  # A look changes nothing, and a draw from the generator does.
 
-    # All of this is harmless.
-    assert lab.run(SAVE, TEST, SAVE) is None
-    assert (
-        lab.run(*ALL[:TEST], "import numpy as np; look = fit", "", "1 / 0", "%%capture\nnet", TEST, SAVE)
-        is None
-    )
-    assert lab.run(*ALL[:TRAIN], PARAMETERS, TRAIN, TEST, SAVE) is None
+    lab.edit(PARAMETERS, '"hybrid"', '"twin"')
+    assert lab.run("kept = fit", "1 / 0", *ALL[:TEST], "", "# A note", TEST, SAVE, "kept") is None
+    assert recorded() == [("hybrid", 0, 3), ("twin", 0, 3)]
 
 
-def test_random_orders_are_refused_or_right_where_jupyter_names_no_file(open_in_lab):
-    lab, rng = open_in_lab(JPY_SESSION_NAME=""), np.random.default_rng(0)
-    cell, saved = 0, 0
-    for _ in range(200):
+@pytest.mark.parametrize("session", ["", "lesson-jvsc-5f2b7c1e-8d41.ipynb"], ids=["unnamed", "VS Code"])
+def test_of_random_orders_just_the_notebooks_own_gives_a_record(open_in_lab, session):
+    lab, rng = open_in_lab(JPY_SESSION_NAME=session), np.random.default_rng(0)
+    lab.run(*ALL)
+    cell, order, outcomes = 0, list(ALL), set()
+    for _ in range(100):
         if rng.random() < 0.05:
             lab.cells[PARAMETERS] = f"seed: int = {rng.integers(3)}\nmodel: str = 'twin'\nepochs: int = 3"
         cell = int(rng.integers(len(ALL))) if rng.random() < 0.15 else (cell + 1) % len(ALL)
-        if lab.run(cell) is None and cell == SAVE:
-            saved += bool(recorded())
-    assert saved > 3
+        order.append(cell)
+        assert lab.run(cell) is None
+        if cell == SAVE:
+            is_record = "draft" not in lab.printed
+            assert is_record == (order[-len(ALL) :] == list(ALL))
+            outcomes.add(is_record)
+            recorded()
+    assert outcomes == {True, False}
 
 
-def test_interrupted_training_is_not_recorded(open_in_lab, processes):
+def test_interrupted_training_is_a_draft(open_in_lab, processes):
     lab = open_in_lab()
     lab.run(*ALL[:TRAIN])
     processes.make("hold")
@@ -137,34 +148,39 @@ def test_interrupted_training_is_not_recorded(open_in_lab, processes):
     lab.kernel.interrupt_kernel()
     assert lab.client.get_shell_msg(timeout=240)["content"]["ename"] == "KeyboardInterrupt"
     processes.clear("hold")
-    advice = lab.run(TEST, SAVE)
-    assert "No record was written" in advice and recorded() == []
-    assert lab.follow(advice) is None and recorded() == [("hybrid", 0, 3)]
+    assert lab.run(TEST, SAVE) is None and "failed or was interrupted" in lab.printed
+    assert recorded() == [] and len(drafts()) == 1
+    assert lab.run(*ALL) is None and recorded() == [("hybrid", 0, 3)]
 
 
-def test_edits_are_recorded_under_their_own_label_once_saved(open_in_lab):
+def test_a_record_is_clean_only_if_its_cells_are_the_committed_ones(open_in_lab, library, commit):
+    commit()
     lab = open_in_lab()
-    lab.edit(PARAMETERS, "epochs: int = 3", "epochs = 1")
-    assert lab.run(*ALL) is None and recorded() == [("hybrid", 0, 1)]
+    committed = lab.file.read_text(encoding="utf-8")
+
+    def is_clean():
+        assert "draft" not in lab.printed
+        [record] = load_records("lesson", "results")
+        return record.provenance["clean"]
+
+    lab.edit(PARAMETERS, "epochs: int = 3", "epochs = 1  # for a trial")
+    assert lab.run(*ALL) is None and is_clean() and recorded() == [("hybrid", 0, 1)]
 
     lab.edit(TEST, "fit}", "fit + 0}")
-    assert "save the notebook and run this cell again" in lab.run(*ALL)
-    original = lab.file.read_text(encoding="utf-8")
-    lab.file.write_text(original.replace("fit}", "fit + 0}  # A comment is no change.\n"), encoding="utf-8")
-    assert lab.run(SAVE) is None
+    assert lab.run(*ALL) is None and "is not in the saved notebook" in lab.printed
+    lab.file.write_text(committed.replace("fit}", "fit + 0}") + "\n# %%\nfit\n", encoding="utf-8")
+    assert lab.run(*ALL) is None and is_clean() is False
 
-    lab.edit(NET, "10 * seed", "seed * 10", save=True)
-    assert "code cell 3," in lab.run(SAVE)  # The saved notebook is no longer the one that ran.
+    # A run that began from the committed file, and then ran other cells.
+    lab.file.write_text(committed, encoding="utf-8")
+    lab.run(*ALL[:TEST])
+    lab.file.write_text(committed.replace("fit}", "fit + 0}"), encoding="utf-8")
+    assert lab.run(TEST, SAVE) is None and is_clean() is False
 
-    # With its cell deleted, the last run's network must not stand in.
-    lab.edit(NET, lab.cells[NET], "pass", save=True)
-    lab.edit(PARAMETERS, '"hybrid"', '"twin"')
-    assert "No record was written" in lab.run(*ALL)
-
-    lab.file.rename(lab.file.with_name("renamed.py"))
-    assert "was renamed or moved" in lab.run(PARAMETERS, RUN)
-    lab.file.with_name("renamed.py").rename(lab.file)
-    assert recorded() == [("hybrid", 0, 1)]
+    # Nothing that happens to the file stops a run from being saved.
+    lab.run(*ALL[:SAVE])
+    lab.file.unlink()
+    assert lab.run(SAVE) is None and is_clean() is False
 
 
 def test_a_duplicate_cannot_write_the_originals_records(study, open_in_lab):
@@ -176,10 +192,28 @@ def test_a_duplicate_cannot_write_the_originals_records(study, open_in_lab):
     assert [folder.name for folder in (study / "results").iterdir()] == ["lesson-Copy1"]
 
 
-def test_a_changed_library_module_needs_a_restart(open_in_lab, tmp_path):
-    library = shutil.copytree(Path(qfusion.__file__).parent, tmp_path / "library/qfusion")
-    lab = open_in_lab(PYTHONPATH=str(library.parent))
+def test_a_module_that_is_edited_after_its_import_makes_drafts_until_a_restart(study, open_in_lab, library):
+    module = library / "dropout.py"
+    module.write_text("RATE = 0\n")
+    lab = open_in_lab()
+    lab.edit(NET, "net =", "from qfusion.dropout import RATE\nnet = RATE +", save=True)
+    module.write_text("RATE = 0.0\n")  # The kernel has started, but has not imported it.
     assert lab.run(*ALL) is None
-    with (library / "runs/files.py").open("a") as module:
-        module.write("EDITED = True\n")
-    assert "files.py has changed" in lab.run(PARAMETERS, RUN)
+    module.touch()
+    assert lab.run(*ALL) is None and drafts() == []
+
+    module.write_text("RATE = 0.25\n")
+    for cells in (ALL[NET:], ALL):
+        assert lab.run(*cells) is None
+        assert "dropout.py was edited after its import" in lab.printed and "Restart Kernel" in lab.printed
+    assert "can only be a draft" in lab.printed and len(drafts()) == 2
+
+
+@pytest.mark.parametrize("module", ["qfusion.dropout", "beside_the_notebook"])
+def test_an_edit_before_the_first_run_is_noticed_too(study, open_in_lab, library, module):
+    file = library / "dropout.py" if "." in module else study / f"notebooks/{module}.py"
+    file.write_text("RATE = 0\n")
+    lab = open_in_lab()
+    assert lab.run(f"import qfusion, {module}") is None
+    file.write_text("RATE = 0.25\n")
+    assert lab.run(*ALL) is None and f"{file.name} was edited after its import" in lab.printed

@@ -69,6 +69,15 @@ class Lab:
             }"""
         )
 
+    def insert_cell(self, place, source):
+        cells = "jupyterapp.shell.currentWidget.context.model.sharedModel"
+        insert = f"([place, source]) => {{ {cells}.insertCell(place, {{cell_type: 'code', source}}) }}"
+        self.page.evaluate(insert, [place, source])
+
+    def on_cell(self, place, command):
+        self.page.evaluate("n => { jupyterapp.shell.currentWidget.content.activeCellIndex = n }", place)
+        self.command(command)
+
     def outputs(self):
         cells = "jupyterapp.shell.currentWidget.context.model.toJSON().cells"
         return json.dumps(self.page.evaluate(f"{cells}.map(cell => cell.outputs ?? [])"))
@@ -91,7 +100,10 @@ def lab(study, processes, tmp_path, monkeypatch):
 
     for kind in ("CONFIG", "DATA", "RUNTIME"):
         monkeypatch.setenv(f"JUPYTER_{kind}_DIR", str(tmp_path / kind))
-    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
+    # The extension as it stands here, and not as it was installed.
+    shutil.copytree(ROOT / "src/qfusion/runs/labextension", tmp_path / "extensions/qfusion-notebooks")
+    options = [f"--LabApp.extra_labextensions_path={tmp_path / 'extensions'}"]
+    options += ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
     options += ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     server = processes.start("jupyterlab", *options, "--LabApp.extension_manager=readonly")
     processes.wait_until(lambda: "is running at" in server.output())
@@ -138,3 +150,28 @@ def test_a_session_in_jupyterlab(study, lab):
     lab.command("notebook:run-all-cells")
     assert "Change that to Run('lesson-Copy1')" in lab.outputs()
     assert record.path.read_bytes() == written
+
+
+@pytest.mark.browser
+def test_in_jupyterlab_the_cells_on_screen_count_and_not_the_saved_ones(study, lab):
+    lab.command("filebrowser:go-to-path", path="/notebooks")
+    lab.command("filebrowser:toggle-file-filter")
+    lab.page.locator(".jp-FileBrowser-filterBox input").fill("lesson")
+    lab.page.locator(".jp-DirListing-itemText").get_by_text("plan.yml").wait_for(state="detached")
+    assert lab.open("notebooks/lesson.py")
+
+    above_training = 5
+    lab.insert_cell(above_training, "net += 1000")
+    lab.command("notebook:run-all-cells")
+    assert "net += 1000" not in (study / "notebooks/lesson.py").read_text(encoding="utf-8")
+    [record] = load_records("lesson", "results")
+    assert record.evaluations[0].scores["value"] > 1000
+    written = record.path.read_bytes()
+
+    # The extra cell is saved, run in its turn, and then deleted.
+    lab.command("docmanager:save")
+    lab.on_cell(above_training + 1, "notebook:run-all-above")
+    lab.on_cell(above_training, "notebook:delete-cell")
+    lab.on_cell(above_training, "notebook:run-all-below")
+    assert "Saved as a draft, since the cell `net += 1000` ran, but is not in the notebook" in lab.outputs()
+    assert record.path.read_bytes() == written and len(load_records("lesson", drafts=True)) == 2

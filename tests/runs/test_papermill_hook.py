@@ -4,7 +4,8 @@ import shutil
 import pytest
 from papermill.iorw import load_notebook_node, local_file_io_cwd, write_ipynb
 
-from qfusion.runs import Record
+from qfusion.runs import Record, load_records
+from qfusion.runs.notebook import to_ipynb
 
 # The hook silences this, but pytest resets the filters.
 pytestmark = pytest.mark.filterwarnings("ignore:The specified file")
@@ -54,6 +55,33 @@ def test_bare_papermill_and_plain_python_record_the_same_run(study, processes):
     assert processes.run("notebooks.toy")[0] == 0
     [path] = (study / "results/toy").iterdir()
     assert Record.read(path).parameters["rate"] == 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["papermill notebooks/toy.ipynb out.ipynb", "nbconvert --execute --inplace notebooks/toy.ipynb"],
+)
+def test_a_stale_ipynb_is_recorded_but_not_as_the_commits_code(study, processes, library, commit, command):
+    commit()
+    text = (study / "notebooks/toy.py").read_text().replace("[0, 1, 1, 0]", "[1, 1, 1, 1]")
+    (study / "notebooks/toy.ipynb").write_text(to_ipynb(text))
+    code, output = processes.run(*command.split())
+    assert code == 0, output
+    [record] = load_records("toy", "results")
+    assert record.evaluations[0].labels.all() and record.provenance["clean"] is False
+
+
+def test_a_sweep_is_clean_only_while_its_notebook_is_the_committed_one(study, processes, library, commit):
+    commit()
+    processes.make("hold-0")
+    sweep = processes.start("qfusion", "run", "toy", "--seeds", "0-1", "-p", "model", "hybrid", "--jobs", "1")
+    processes.wait_until(processes.starts)
+    notebook = study / "notebooks/toy.py"
+    notebook.write_text(notebook.read_text().replace("[0, 1, 1, 0]", "[1, 1, 1, 1]"))
+    commit()
+    processes.clear("hold-0")
+    assert processes.finish(sweep)[0] == 0
+    assert [record.provenance["clean"] for record in load_records("toy")] == [True, False]
 
 
 def test_a_mistyped_parameter_fails_bare_papermill(study, processes):

@@ -1,8 +1,10 @@
 import zipfile
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from qfusion.runs import load_results, planned_records
+from qfusion.runs import DamagedRecordError, Record, load_results, planned_records
 
 
 def test_missing_runs_show_as_missing_and_trials_never_join(write_record):
@@ -49,6 +51,32 @@ def test_a_truncated_record_is_left_out_with_a_warning(write_record):
         path.write_bytes(whole[:length])
         with pytest.warns(UserWarning, match=f"{path.name} is damaged"):
             assert load_results("toy")["seed"].tolist() == [0]
+
+
+def test_one_wrong_bit_anywhere_is_damage_or_harmless(tmp_path):
+    Record(tmp_path / "whole.npz", "toy", {"seed": 0}, [], {"curve": np.arange(3)}, {}, {}).write()
+    whole, damaged = (tmp_path / "whole.npz").read_bytes(), 0
+    for place in range(len(whole)):
+        for bit in (1, 128):
+            path = tmp_path / f"{place}-{bit}.npz"
+            path.write_bytes(whole[:place] + bytes([whole[place] ^ bit]) + whole[place + 1 :])
+            try:
+                assert Record.read(path).arrays["curve"].tolist() == [0, 1, 2]
+            except DamagedRecordError:
+                damaged += 1
+    assert damaged > len(whole)
+
+
+def test_a_draft_counts_nowhere_even_among_the_records(study, write_record):
+    record = Record.read(write_record())
+    record.path.unlink()
+    draft = replace(record, provenance=record.provenance | {"draft": "a cell ran twice"})
+    for folder in ("toy", "toy/drafts"):
+        replace(draft, path=study / "book/results" / folder / "draft.npz").write()
+    assert not any(run.record for run in planned_records("toy"))
+    with pytest.raises(FileNotFoundError, match="It has drafts"):
+        load_results("toy")
+    assert load_results("toy", "book/results", drafts=True)["draft"].tolist() == [1]
 
 
 def test_a_newer_format_is_an_error_so_that_no_sweep_overwrites_it(write_record):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import zipfile
 
@@ -20,12 +19,13 @@ START = 'from qfusion.runs import Run\nrun = Run("toy", choices={"model": ["hybr
 
 @pytest.fixture
 def cells(study, tmp_path, monkeypatch):
-    """Call it with cells to run; it returns the value of the last."""
+    """Call it with cells to save as the toy notebook and run. It returns the value of the last."""
     monkeypatch.setattr(os, "environ", {**os.environ, "IPYTHONDIR": str(tmp_path / "ipython")})
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     shell = InteractiveShell(config=Config({"HistoryManager": {"enabled": False}}))
 
     def run(*sources):
+        (study / "notebooks/toy.py").write_text("".join(f"# %%\n{each}\n\n" for each in sources), "utf-8")
         for source in sources:
             result = shell.run_cell(source, store_history=True)
             result.raise_error()
@@ -75,7 +75,7 @@ run.save()""",
         assert len(archive.namelist()) == 7  # The two evaluations share their five arrays.
 
 
-def test_a_cell_run_again_replaces_its_evaluation(cells):
+def test_an_evaluation_added_again_replaces_the_first(cells):
     add = "run.add_evaluation('hybrid', scores={{'accuracy': {}}})".format
     cells(PARAMETERS, START, add(0.1), add(0.9), "run.save()")
     assert load_results("toy", "results")["accuracy"].tolist() == [0.9]
@@ -125,23 +125,34 @@ def test_a_bad_evaluation_is_refused_and_the_earlier_one_kept(cells, arguments, 
     with pytest.raises(ValueError, match=reason):
         cells(f"run.add_evaluation('hybrid', {arguments})")
     cells("run.save()")
+    assert load_results("toy", drafts=True)["accuracy"].tolist() == [1]
+
+
+def test_an_edited_parameter_cannot_mislabel_a_record(cells, capsys):
+    for middle in (["seed = 1"], ["seed = 1", "run.add_array('a', seed)", "seed = 0"]):
+        assert "/drafts/" in cells(PARAMETERS, START, *middle, "run.save()")
+        assert "seed changed after Run" in capsys.readouterr().err
+    assert "toy/hybrid-seed1" in cells(PARAMETERS.replace("int = 0", "int = 1"), START, "run.save()")
+
+
+def test_a_sweep_stops_at_an_edited_parameter(cells):
+    os.environ["QFUSION_NOTEBOOK"] = "toy"
+    with pytest.raises(ValueError, match="seed changed after Run"):
+        cells(PARAMETERS, START, "seed = 1", "run.add_data('abc')")
+
+
+def test_an_empty_run_replaces_no_finished_record(cells, capsys):
+    cells(PARAMETERS, START, "run.add_evaluation('hybrid', scores={'accuracy': 1})", "run.save()")
+    assert "/drafts/" in cells(PARAMETERS, START, "run.save()")
+    assert "has no evaluation" in capsys.readouterr().err
     assert load_results("toy", "results")["accuracy"].tolist() == [1]
 
 
-def test_an_edited_parameter_cannot_mislabel_a_record(cells):
-    with pytest.raises(ValueError, match="seed changed after Run"):
-        cells(PARAMETERS, START, "seed = 1", "run.save()")
-    with pytest.raises(ValueError, match="No record was written"):
-        cells(
-            PARAMETERS, START, "seed = 1", "net = seed", "seed = 0", "run.add_array('a', net)", "run.save()"
-        )
-    assert "seed1" in cells(PARAMETERS.replace("int = 0", "int = 1"), START, "run.save()")
-
-
-def test_an_empty_run_replaces_no_finished_record(cells):
-    cells(PARAMETERS, START, "run.add_evaluation('hybrid', scores={'accuracy': 1})", "run.save()")
-    with pytest.raises(ValueError, match="has no evaluation"):
-        cells(PARAMETERS, START, "run.save()")
+def test_a_folder_that_cannot_be_written_fails_before_the_training(cells, tmp_path):
+    (tmp_path / "file").touch()
+    os.environ["QFUSION_RESULTS"] = str(tmp_path / "file/records")
+    with pytest.raises(NotADirectoryError):
+        cells(PARAMETERS, START)
 
 
 def test_only_a_sweep_writes_the_books_records(cells, study):
@@ -163,12 +174,11 @@ def test_a_copied_notebook_cannot_write_the_originals_records(cells):
         cells(PARAMETERS, START)
 
 
-def test_records_leave_the_tree_clean_and_code_does_not(study, write_record, monkeypatch):
+def test_records_leave_the_tree_clean_and_code_does_not(study, write_record, commit, monkeypatch):
     monkeypatch.setattr(provenance, "CHECKOUT", study)
     assert provenance.describe_code(study)["clean"] is None
     write_record(seed=0)
-    for command in ("init", "add .", "-c user.name=A -c user.email=a@example.org commit -m Start"):
-        subprocess.run(["git", *command.split()], check=True, capture_output=True)
+    commit()
     write_record(seed=0, scores={"accuracy": 1})
     write_record(seed=1)
     (study / "sweep.log").touch()

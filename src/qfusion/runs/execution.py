@@ -14,8 +14,8 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
-from qfusion.runs.namespace import SWEEP_VARIABLE
-from qfusion.runs.notebook import Notebook, to_ipynb
+from qfusion.runs.namespace import SWEEP_VARIABLE, SWEPT_TEXT_VARIABLE
+from qfusion.runs.notebook import Notebook, text_digest, to_ipynb
 from qfusion.runs.parameters import Parameters
 from qfusion.runs.run import THREAD_VARIABLES
 
@@ -47,6 +47,7 @@ def execute(
         **dict.fromkeys(THREAD_VARIABLES, "1"),
         "QFUSION_RESULTS": str(folder),
         SWEEP_VARIABLE: notebook.name,
+        SWEPT_TEXT_VARIABLE: text_digest(notebook.text),
         "PYDEVD_DISABLE_FILE_VALIDATION": "1",
     }
     output.parent.mkdir(parents=True, exist_ok=True)

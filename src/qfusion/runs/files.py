@@ -1,6 +1,7 @@
 """Writing files so that a crash leaves the old contents or the new, never a mixture."""
 
 import os
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -16,6 +17,12 @@ def write_atomically(path: Path, contents: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Make the folder, and raise OSError unless a file can be made in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
 
 
 def make_ignored_folder(folder: Path) -> Path:

@@ -13,6 +13,7 @@ from qfusion.runs.parameters import Parameters, Value, check_names, check_value,
 
 # Set by a sweep, which reads the notebook once and runs it from top to bottom in a new kernel.
 SWEEP_VARIABLE = "QFUSION_NOTEBOOK"
+SWEPT_TEXT_VARIABLE = "QFUSION_NOTEBOOK_DIGEST"
 
 
 def variables() -> dict[str, Any]:
@@ -75,10 +76,9 @@ def running_file(notebook: str) -> Path | None:
         return None
     is_script = "_ih" not in variables()
     file = Path(variables().get("__file__" if is_script else "__session__") or "")
-    if file.suffix not in (".py", ".ipynb", ".md"):
+    # A session's name need not be a file's: VS Code adds an id to it, and the file may have been renamed.
+    if file.suffix not in (".py", ".ipynb", ".md") or not file.is_file():
         return None
-    if not file.is_file():
-        raise ValueError(f"{file.name} was renamed or moved. Restart the kernel, and run all cells.")
     # A script from outside the study that is given a folder of its own has no one's records to overwrite.
     is_apart = is_script and "QFUSION_RESULTS" in os.environ and not file.with_name("plan.yml").exists()
     if not is_apart:

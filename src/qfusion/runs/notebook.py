@@ -1,6 +1,7 @@
 """A study's notebook, read from its text file."""
 
 import ast
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +34,11 @@ def code_cells(text: str) -> list[Cell]:
 
     cells = jupytext.reads(text, fmt="py:percent").cells
     return [Cell(cell.source, cell.metadata.get("tags", [])) for cell in cells if cell.cell_type == "code"]
+
+
+def text_digest(text: str) -> str:
+    """Equal for two copies of a notebook's text, whatever their line endings."""
+    return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()
 
 
 def notebook_names(study: Path) -> list[str]:

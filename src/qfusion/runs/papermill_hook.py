@@ -21,12 +21,9 @@ _read_file = handler.read
 
 def _read_notebook(path: str) -> str:
     text = _read_file(path)
-    is_script = path.endswith(".py") and not text.lstrip().startswith("{")
-    if not is_script:
-        os.environ.pop(_SESSION, None)
-        return text
     os.environ[_SESSION] = str(Path(path).absolute())
-    return to_ipynb(text)
+    is_script = path.endswith(".py") and not text.lstrip().startswith("{")
+    return to_ipynb(text) if is_script else text
 
 
 handler.read = _read_notebook

@@ -10,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_info
 
-from qfusion.runs.study import CHECKOUT, PUBLISHED, RECORDS
+from qfusion.runs.study import CHECKOUT, NOTEBOOKS, PUBLISHED, RECORDS
 
 _LIBRARIES = "qfusion numpy scipy pandas scikit-learn numba torch torchvision timm pennylane medmnist"
 
@@ -27,6 +27,14 @@ def describe_code(study: Path | None) -> dict[str, Any]:
     }
 
 
+def committed_notebook(study: Path, notebook: str, commit: str) -> str | None:
+    """The notebook's text in this commit of the study, if it is there."""
+    try:
+        return _git(study, "show", f"{commit}:./{NOTEBOOKS}/{notebook}.py")
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
 def describe_machine(gpu: str | None) -> dict[str, Any]:
     versions = {"python": platform.python_version()}
     for library in _LIBRARIES.split():
@@ -40,23 +48,21 @@ def describe_machine(gpu: str | None) -> dict[str, Any]:
     return {"versions": versions, "processor": processor, "threads": _threads()}
 
 
+def _git(root: Path, *arguments: str) -> str:
+    # Without the flag, `status` takes a lock that can fail the user's own `git commit`.
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.run(command, cwd=root, capture_output=True, check=True).stdout.decode(errors="replace")
+
+
 def _git_state(root: Path) -> tuple[str, bool] | None:
     """The commit, and whether the code is as committed."""
-
-    def git(*arguments: str) -> str:
-        # Without the flag, `status` takes a lock that can fail the user's own `git commit`.
-        command = ["git", "--no-optional-locks", *arguments]
-        return subprocess.run(command, cwd=root, capture_output=True, check=True).stdout.decode(
-            errors="replace"
-        )
-
     try:
-        commit = git("rev-parse", "HEAD").strip()
+        commit = _git(root, "rev-parse", "HEAD").strip()
         # What a sweep writes is not code, and neither is an untracked log.
-        changed = git(
-            "status", "--porcelain", "--untracked-files=no", "--", ".", f":!{RECORDS}", f":!{PUBLISHED}"
+        changed = _git(
+            root, "status", "--porcelain", "--untracked-files=no", "--", ".", f":!{RECORDS}", f":!{PUBLISHED}"
         )
-        new_code = git("ls-files", "--others", "--exclude-standard", "--", "*.py")
+        new_code = _git(root, "ls-files", "--others", "--exclude-standard", "--", "*.py")
     except (OSError, subprocess.CalledProcessError):
         return None
     return commit, not (changed or new_code)

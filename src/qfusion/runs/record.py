@@ -3,8 +3,8 @@
 import hashlib
 import io
 import json
+import uuid
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,7 +18,7 @@ from qfusion.runs.parameters import Parameters, run_name
 
 FORMAT = 1
 _HEADER = "record.json"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, NotImplementedError)
+DRAFTS = "drafts"  # the folder for them, inside that of a notebook's records
 
 
 class DamagedRecordError(ValueError):
@@ -105,6 +105,11 @@ class Record:
     fingerprints: dict[str, dict[str, list[float]]]
     provenance: dict[str, Any]
 
+    @property
+    def is_draft(self) -> bool:
+        """Whether the run was not its notebook from top to bottom. `provenance["draft"]` then says why."""
+        return "draft" in self.provenance
+
     def evaluation(
         self, model: str, *, condition: str = "clean", fold: int | str | None = None
     ) -> Evaluation:
@@ -155,8 +160,9 @@ class Record:
             If the file is not a whole record.
         """
         path = Path(path)
+        contents = path.read_bytes()  # A file that can't be read is not damaged, and must not be replaced.
         try:
-            with zipfile.ZipFile(path) as archive:
+            with zipfile.ZipFile(io.BytesIO(contents)) as archive:
                 header = json.loads(archive.read(_HEADER))
             version = header.pop("format")
             if version == FORMAT:
@@ -164,7 +170,7 @@ class Record:
                     part["arrays"] = _StoredArrays(path, part["arrays"])
                 header["evaluations"] = [Evaluation(**each) for each in header["evaluations"]]
                 return cls(path=path, **header)
-        except _DAMAGE as error:
+        except Exception as error:  # zipfile raises errors of many kinds, by the byte that is wrong.
             raise DamagedRecordError(f"{path.name} is damaged ({error}).") from error
         # Not damage: a sweep would run a damaged record again and overwrite it.
         raise ValueError(f"{path.name} has format {version}; this qfusion reads format {FORMAT}. Upgrade it.")
@@ -203,12 +209,17 @@ def record_path(folder: Path, notebook: str, parameters: Parameters) -> Path:
     return folder / notebook / f"{run_name(parameters)}.npz"
 
 
+def draft_path(folder: Path, notebook: str, parameters: Parameters) -> Path:
+    """A new name each time, so that a draft replaces nothing."""
+    return folder / notebook / DRAFTS / f"{run_name(parameters)}-{uuid.uuid4().hex[:8]}.npz"
+
+
 def _load(path: Path, members: Iterable[str]) -> list[np.ndarray]:
+    file = path.stat()
     try:
-        file = path.stat()
         archive = _archive(path, (file.st_ino, file.st_mtime_ns, file.st_size))
         return [_array(archive, member).copy() for member in members]
-    except _DAMAGE as error:
+    except Exception as error:
         raise DamagedRecordError(
             f"{path.name} is damaged, or was replaced since it was opened ({error})."
         ) from error

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from qfusion.runs.notebook import notebook_names, read_notebook
 from qfusion.runs.parameters import Parameters, identity
 from qfusion.runs.plan import expand_plan
-from qfusion.runs.record import DamagedRecordError, Evaluation, Record
-from qfusion.runs.study import RECORDS, RERUN_VARIABLE, find_study, nearest_study, read_plan
+from qfusion.runs.record import DRAFTS, DamagedRecordError, Evaluation, Record
+from qfusion.runs.study import RECORDS, RERUN_VARIABLE, find_study, nearest_study, read_plan, trial_folder
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OWN_COLUMNS = ("model", "condition", "fold", "seconds")
+_OWN_COLUMNS = ("model", "condition", "fold", "seconds", "draft")
 
 
 class PlannedRun(NamedTuple):
@@ -43,8 +43,23 @@ def scan_records(
     A parameter added since a record was written takes the study's default. Where that makes two records
     the same run, the later one counts. `with_arrays` also looks for damage in the arrays, which takes longer.
     """
+    records, damage = _read_folder(folder, defaults, with_arrays=with_arrays)
     found: dict[Hashable, Record] = {}
-    damage = []
+    for record in records:
+        key = identity(record.parameters)
+        is_latest = key not in found or record.provenance["finished"] > found[key].provenance["finished"]
+        if (
+            is_latest and not record.is_draft
+        ):  # A draft does not count, even if it is moved among the records.
+            found[key] = record
+    return found, damage
+
+
+def _read_folder(
+    folder: Path, defaults: Parameters, *, with_arrays: bool = False
+) -> tuple[list[Record], list[str]]:
+    """The whole files of a folder, and a message for each other one."""
+    records, damage = [], []
     for path in sorted(folder.glob("*.npz")):
         try:
             file = path.stat()
@@ -54,11 +69,8 @@ def scan_records(
         except DamagedRecordError as error:
             damage.append(str(error))
             continue
-        record = replace(record, parameters=defaults | record.parameters)
-        key = identity(record.parameters)
-        if key not in found or record.provenance["finished"] > found[key].provenance["finished"]:
-            found[key] = record
-    return found, damage
+        records.append(replace(record, parameters=defaults | record.parameters))
+    return records, damage
 
 
 @lru_cache(maxsize=2048)
@@ -68,7 +80,7 @@ def _read_once(path: Path, _place: Path, _version: tuple[int, ...]) -> Record:
 
 
 def load_records(
-    notebook: str, folder: str | Path | None = None, *, study: Path | None = None
+    notebook: str, folder: str | Path | None = None, *, drafts: bool = False, study: Path | None = None
 ) -> list[Record]:
     """Read every record of a notebook in a folder, planned or not.
 
@@ -77,17 +89,19 @@ def load_records(
     notebook : str
         The notebook's file name, without `.py`.
     folder : str or Path, optional
-        A folder of records. By default, the study's `book/results`.
+        As in `load_results`.
+    drafts : bool
+        Whether to read the folder's drafts too.
     study : Path, optional
         The study's folder. By default, the nearest.
 
     Returns
     -------
     list of Record
-        In order of seed. A damaged file is left out with a warning.
+        In order of seed, with a seed's drafts last. A damaged file is left out with a warning.
     """
-    study = study or (find_study() if folder is None else nearest_study())
-    folder = _records_folder(folder, study)
+    study = study or nearest_study()
+    folder = _records_folder(folder, study, drafts=drafts)
     if study and notebook in notebook_names(study):
         defaults = read_notebook(study, notebook).defaults
     elif (folder / notebook).is_dir():
@@ -100,9 +114,13 @@ def load_records(
         raise ValueError(
             f"There is no notebook {notebook!r}. Choose from: {', '.join(sorted(known)) or 'none'}."
         )
-    return sorted(
-        _whole_records(folder / notebook, defaults).values(), key=lambda each: each.parameters["seed"]
-    )
+    records = list(_whole_records(folder / notebook, defaults).values())
+    if drafts:
+        found, damage = _read_folder(folder / notebook / DRAFTS, defaults)
+        records += found
+        for message in damage:
+            warnings.warn(f"{message} It is left out.", stacklevel=2)
+    return sorted(records, key=lambda each: each.parameters["seed"])
 
 
 def planned_records(
@@ -141,7 +159,7 @@ def planned_records(
     return [PlannedRun(run, records.get(identity(run))) for run in runs]
 
 
-def load_results(notebook: str, folder: str | Path | None = None) -> "pd.DataFrame":
+def load_results(notebook: str, folder: str | Path | None = None, *, drafts: bool = False) -> "pd.DataFrame":
     """Read a notebook's records as one table.
 
     Parameters
@@ -149,7 +167,11 @@ def load_results(notebook: str, folder: str | Path | None = None) -> "pd.DataFra
     notebook : str
         The notebook's file name, without `.py`.
     folder : str or Path, optional
-        A folder of records, such as `results`. By default, the study's `book/results`.
+        A folder of records, such as `results`. A relative one that the working directory lacks is taken from
+        the study's folder. By default, the study's `book/results`.
+    drafts : bool
+        Whether to read the folder's drafts too. The default folder is then the one that JupyterLab and
+        papermill write to, and the column `draft` numbers the drafts from 1, oldest first. A record has 0.
 
     Returns
     -------
@@ -166,19 +188,33 @@ def load_results(notebook: str, folder: str | Path | None = None) -> "pd.DataFra
     """
     import pandas as pd  # Slow to import, and papermill imports this package as it starts.
 
-    rows = [_row(record, each) for record in load_records(notebook, folder) for each in record.evaluations]
+    records = load_records(notebook, folder, drafts=drafts)
+    by_age = sorted(
+        (each for each in records if each.is_draft), key=lambda each: each.path.stat().st_mtime_ns
+    )
+    numbers = {draft: number for number, draft in enumerate(by_age, start=1)}
+    rows = [
+        _row(record, each) | ({"draft": numbers.get(record, 0)} if drafts else {})
+        for record in records
+        for each in record.evaluations
+    ]
     if not rows:
-        raise FileNotFoundError(
-            f"There are no records of {notebook} in {_records_folder(folder, None).resolve()}. "
-            f"Check the path, or make some with `qfusion run {notebook} --out FOLDER`."
-        )
+        place = _records_folder(folder, nearest_study(), drafts=drafts).resolve()
+        advice = f"Check the path, or make some with `qfusion run {notebook} --out FOLDER`."
+        if not drafts and any((place / notebook / DRAFTS).glob("*.npz")):
+            advice = "It has drafts, which `drafts=True` reads."
+        raise FileNotFoundError(f"There are no records of {notebook} in {place}. {advice}")
     table = pd.DataFrame(rows)
     table["seconds"] = table.pop("seconds")
     return table
 
 
-def _records_folder(folder: str | Path | None, study: Path | None) -> Path:
-    return (study or find_study()) / RECORDS if folder is None else Path(folder).expanduser()
+def _records_folder(folder: str | Path | None, study: Path | None, *, drafts: bool = False) -> Path:
+    if folder is None:
+        return trial_folder(study) if drafts else (study or find_study()) / RECORDS
+    folder = Path(folder).expanduser()
+    # JupyterLab starts a kernel in the notebook's own folder, and not in the study's.
+    return study / folder if study and not folder.exists() else folder
 
 
 def _whole_records(folder: Path, defaults: Parameters) -> dict[Hashable, Record]:

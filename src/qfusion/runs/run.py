@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 import re
+import sys
 import time
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
@@ -14,11 +15,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
+from qfusion.runs.files import check_writable
 from qfusion.runs.history import CellHistory
-from qfusion.runs.namespace import SWEEP_VARIABLE, edited_parameters, read_parameters, running_file, variables
+from qfusion.runs.imports import edited_modules
+from qfusion.runs.namespace import (
+    SWEEP_VARIABLE,
+    SWEPT_TEXT_VARIABLE,
+    edited_parameters,
+    read_parameters,
+    running_file,
+)
+from qfusion.runs.notebook import text_digest
 from qfusion.runs.parameters import Value, gpu_of
-from qfusion.runs.provenance import describe_code, describe_machine
-from qfusion.runs.record import DamagedRecordError, Evaluation, Record, record_path
+from qfusion.runs.provenance import committed_notebook, describe_code, describe_machine
+from qfusion.runs.record import DamagedRecordError, Evaluation, Record, draft_path, record_path
 from qfusion.runs.study import NOTEBOOKS, nearest_study, planned_defaults, study_owning, trial_folder
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -27,9 +37,10 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 class Run:
     """One execution of a notebook. Create it in the cell after the parameters, and end with `save()`.
 
-    The parameters are the variables of the parameters cell, and must keep their values until the record is
-    saved. In JupyterLab, a new `Run` forgets the variables made since the last one. BLAS and OpenMP are set
-    to one thread, or to the parameter `threads`, so that results don't depend on what started the kernel.
+    The parameters are the variables of the parameters cell. If the notebook runs from there to its end, as
+    under papermill or Run All, `save()` writes a record. After anything else it writes a draft. BLAS and
+    OpenMP are set to one thread, or to the parameter `threads`, so that results don't depend on what started
+    the kernel.
 
     Parameters
     ----------
@@ -57,10 +68,20 @@ class Run:
         defaults = planned_defaults(self._study, notebook) if self._study and not is_swept else {}
         self.parameters = read_parameters(notebook, choices or {}, defaults)
         _limit_threads(self.parameters.get("threads", 1))
-        self._history = None
-        if "_ih" in variables() and not is_swept:
-            likely_file = self._study / NOTEBOOKS / f"{notebook}.py" if self._study else None
-            self._history = CellHistory(self.parameters, file, likely_file)
+        self._path = record_path(self._folder, notebook, self.parameters)
+        # What can fail must fail now, and not after the training.
+        check_writable(self._path.parent)
+        self._replaces_evaluations = _has_evaluations(self._path)
+        self._edited_parameters: set[str] = set()
+        self._history = None  # A sweep runs each notebook from top to bottom, in a kernel of its own.
+        if not is_swept:
+            self._history = CellHistory(self.parameters, [file] if file else self._possible_files())
+            if edited := edited_modules():
+                print(
+                    f"{edited[0].name} was edited after its import, so this run can only be a draft. "
+                    "Restart the kernel to run the new code.",
+                    file=sys.stderr,
+                )
         self._code = describe_code(self._study)
         self._started, self._started_cpu = time.monotonic(), time.process_time()
         self.checksums: list[str] = []
@@ -79,10 +100,9 @@ class Run:
         checksum : str
             Such as a loader's `checksum`. `qfusion verify` tells other variants of the data by it.
         """
-        self._check_parameters()
+        self._note_edited_parameters()
         if _text("checksum", checksum) not in self.checksums:
             self.checksums.append(checksum)
-        self._note("data", checksum)
 
     def add_evaluation(
         self,
@@ -123,7 +143,7 @@ class Run:
         groups : array of shape (cases,), optional
             The patient, or other group, of each case.
         """
-        self._check_parameters()
+        self._note_edited_parameters()
         if isinstance(fold, numbers.Integral):
             fold = int(fold)
         elif not isinstance(fold, str | None):
@@ -141,7 +161,6 @@ class Run:
                 groups=groups,
             ),
         )
-        self._note("evaluation", *key)
 
     def add_array(self, name: str, array: ArrayLike) -> None:
         """Keep a small array for a figure, such as a learning curve.
@@ -153,9 +172,8 @@ class Run:
         array : array of any shape
             Only numbers, which may be NaN, or only text. It is copied.
         """
-        self._check_parameters()
+        self._note_edited_parameters()
         self._arrays[_text("An array's name", name)] = _plain_array(name, array)
-        self._note("array", name)
 
     def add_fingerprint(self, model: str, values: Mapping[str, Iterable[float]]) -> None:
         """Keep numbers from a model's first training steps, which a replay can be compared with.
@@ -167,59 +185,91 @@ class Run:
         values : dict of sequences of float
             Short named series, such as `qfusion.models.training.fingerprint` returns.
         """
-        self._check_parameters()
+        self._note_edited_parameters()
         self.fingerprints[_text("model", model)] = {
             _text("A fingerprint's name", name): [float(_number(name, each)) for each in series]
             for name, series in values.items()
         }
-        self._note("fingerprint", model)
 
     def save(self) -> str:
-        """Write the record, in place of any with the same parameters.
+        """Write the record, in place of any with the same parameters, or else a draft, and say why.
+
+        A draft is a file of its own, which replaces nothing, and which no sweep, verdict or book counts.
 
         Returns
         -------
         str
-            Its path within the study, or else within the results folder.
-
-        Raises
-        ------
-        ValueError
-            If the cells were not run as they stand in the saved notebook. It names those to run.
+            The file's path within the study, or else within the results folder.
         """
-        self._check_parameters()
-        if self._history:
-            self._history.check()
-            if self._code != (now := describe_code(self._study)):  # edited or committed meanwhile
-                self._code = now | {"clean": False}
+        self._note_edited_parameters()
+        fault = self._fault()
         provenance = {
             **self._code,
+            "clean": False if fault else self._is_clean(),
             **describe_machine(gpu_of(self.parameters)),
             "data": self.checksums,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._started, 3),
             "cpu_seconds": round(time.process_time() - self._started_cpu, 3),
+            **({"draft": fault} if fault else {}),
         }
-        path = record_path(self._folder, self.notebook, self.parameters)
+        path = draft_path(self._folder, self.notebook, self.parameters) if fault else self._path
         evaluations = list(self._evaluations.values())
-        if not evaluations and _has_evaluations(path):
-            raise ValueError(f"This run has no evaluation, so it may not replace {path.name}, which has.")
         Record(
             path, self.notebook, self.parameters, evaluations, self._arrays, self.fingerprints, provenance
         ).write()
+        if fault:
+            remedy = "Restart Kernel and Run All" if edited_modules() else "Run All"
+            print(
+                f'Saved as a draft, since {fault}: `qfusion.load_results("{self.notebook}", drafts=True)` '
+                f"reads it, and {remedy} makes a record.",
+                file=sys.stderr,
+            )
         root = self._study if self._study and path.is_relative_to(self._study) else self._folder
         return path.relative_to(root).as_posix()
 
-    def _check_parameters(self) -> None:
-        if changed := edited_parameters(self.parameters):
-            raise ValueError(
-                f"{', '.join(changed)} changed after Run() was created, so the record would be mislabelled. "
-                "Run the parameters cell and all below it, and don't reuse a parameter's name."
-            )
+    def _fault(self) -> str | None:
+        """Why this run is a draft, or None if it is a record."""
+        if not self._history:
+            return None
+        if edited := edited_modules():
+            return f"{edited[0].name} was edited after its import"
+        if self._edited_parameters:
+            return f"{', '.join(sorted(self._edited_parameters))} changed after Run() was created"
+        if self._replaces_evaluations and not self._evaluations:
+            return self._history.fault() or "it has no evaluation, and would replace a record that has"
+        return self._history.fault()
 
-    def _note(self, *key: object) -> None:
-        if self._history:
-            self._history.note_recorded(key)
+    def _is_clean(self) -> bool | None:
+        """Whether the library and the cells that ran are the committed ones. None if git can't tell."""
+        if not self._code["clean"]:
+            return self._code["clean"]
+        if not (self._study and self._code["commit"]):
+            return None
+        committed = committed_notebook(self._study, self.notebook, self._code["commit"])
+        if committed is None:
+            return False
+        if not self._history:
+            return text_digest(committed) == os.environ.get(SWEPT_TEXT_VARIABLE)
+        # A module that a later cell imports may have been edited since the run began.
+        return self._history.is_run_of(committed) and describe_code(self._study) == self._code
+
+    def _possible_files(self) -> list[Path]:
+        """Where the notebook may be, under a program that does not name it, such as nbconvert."""
+        folders = [self._study / NOTEBOOKS, Path.cwd()] if self._study else [Path.cwd()]
+        return [
+            folder / f"{self.notebook}{suffix}"
+            for folder in dict.fromkeys(folders)
+            for suffix in (".py", ".ipynb", ".md")
+        ]
+
+    def _note_edited_parameters(self) -> None:
+        self._edited_parameters.update(edited_parameters(self.parameters))
+        if self._edited_parameters and not self._history:  # A sweep wants no draft, so it may as well stop.
+            raise ValueError(
+                f"{', '.join(sorted(self._edited_parameters))} changed after Run() was created, so the "
+                "record would be mislabelled. Don't reuse a parameter's name."
+            )
 
 
 def _has_evaluations(path: Path) -> bool:
