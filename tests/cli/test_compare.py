@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
+from scipy.stats import t as student
 from scipy.stats import ttest_rel
 from sklearn import metrics
 from typer.testing import CliRunner
@@ -88,9 +89,49 @@ def test_the_prediction_column_wins_over_the_largest_probability(run, table):
     assert_same(run(table), stats.compare(Y, *(P > 0.8).astype(int)))
 
 
+@pytest.mark.parametrize("name", ["pred", "y_pred", "Predicted label", "decision"])
+def test_the_authors_own_threshold_is_never_passed_over(run, table, name):
+    table = table.drop(columns=["prediction", "p_0"]).assign(**{name: 1 * (table.p_1 > 0.8)})
+    expected = stats.compare(Y, *(P > 0.8).astype(int))
+    assert_same(run(table, "--prediction", name), expected)
+    if name == "decision":
+        with pytest.raises(ValueError, match=r"'decision' holds classes.*--prediction"):
+            run(table)
+    else:
+        assert_same(run(table), expected)
+
+
+def test_other_columns_of_ones_and_zeros_are_no_predictions(run, table):
+    others = {"sex": table.case % 2, "correct": table.label == table.prediction, "top": table.prediction}
+    printed = run(table.drop(columns="prediction").assign(**others, loss=table.p_1))
+    assert_same(printed, stats.compare(Y, A, B))
+    assert printed["unused_columns"] == [*others, "loss"]
+
+
+def test_merged_spellings_are_reported(run, table):
+    table["label"] = table.label.map({0: "benign", 1: "malignant"})
+    table["prediction"] = table.prediction.map({0: "BENIGN", 1: "malignant"})
+    assert_same(run(table), stats.compare(Y, A, B))
+    assert "read as one value: 'benign', 'BENIGN'." in run(table, text=True)
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_predictions(run_files, table, tmp_path):
+    with pd.ExcelWriter(tmp_path / "all.xlsx") as book:
+        pd.DataFrame().to_excel(book, sheet_name="Empty")
+        long_scores("accuracy").to_excel(book, sheet_name="Summary", index=False)
+        table.to_excel(book, sheet_name="Cases", index=False, startrow=2)
+    assert_same(run_files({}, "all.xlsx --a hybrid --b twin"), stats.compare(Y, A, B))
+    assert run_files({}, "all.xlsx --a hybrid --b twin --sheet summary")["cases"] is None
+
+
+def test_cases_that_differ_in_letter_case_stay_apart(run, table):
+    table["case"] = np.where(table.case % 2, "x", "X") + (table.case // 2).astype(str)
+    assert_same(run(shuffled(table)), stats.compare(Y, A, B))
+
+
 def test_names_stay_text_and_other_models_are_left_alone(run, table):
     table["label"] = table.label.map({0: "NA", 1: "[bold]None"})
-    table["prediction"] = table.prediction.map({0: "na", 1: " [BOLD]none"})
+    table["prediction"] = table.prediction.map({0: "na", 1: " [bold]None"})
     table.loc[len(table), "model"] = "unfinished"
     output = run(table.assign(patient=1), "--metric", "f1", "--positive", "[bold]none", text=True)
     expected = stats.compare(Y, A, B, metric="f1", positive=1)
@@ -142,9 +183,13 @@ def test_a_predicted_class_without_cases_must_be_named(run, table):
         (
             lambda t: t.drop(index=203),
             "",
-            "Row 5 is model 'hybrid', seed '0', case '3', but model 'twin' has no",
+            "Row 5 is model 'hybrid', seed '0', case '3', but the other model has no",
         ),
-        (lambda t: t.drop(index=range(40)), "", "'hybrid' has no rows for seed '0'"),
+        (
+            lambda t: t.drop(index=range(40)),
+            "",
+            "model 'twin', seed '0', case '0', but the other .*40 unmatched",
+        ),
         (lambda t: pd.concat([t, t[3:4]]), "", "Rows 5 and 402 are both model 'hybrid', seed '0', case '3'"),
         (lambda t: t.assign(fold=t.case // 10, case=t.case % 10), "", "Number cases across all folds"),
         (
@@ -163,7 +208,11 @@ def test_a_predicted_class_without_cases_must_be_named(run, table):
         (lambda t: t.assign(label=t.label.mask(t.index == 7)), "", "Row 9 has no label"),
         (lambda t: t.assign(label="long" * 51), "", "limit of 200 characters"),
         (lambda t: t.assign(prediction=t.p_1), "", "--probability-of"),
-        (lambda t: t.assign(p_1=t.p_1.mask(t.index == 7)), "--metric auc", "Row 9 has '' in column 'p_1'"),
+        (
+            lambda t: t.assign(p_1=t.p_1.mask(t.index == 7)),
+            "--metric auc",
+            "Row 9 has '.+', '' in 'p_0', 'p_1'",
+        ),
         (lambda t: t.assign(p_1=t.p_1 / 2), "--metric auc", "sum to"),
         (
             lambda t: t.drop(columns=["p_0", "p_1"]),
@@ -172,6 +221,9 @@ def test_a_predicted_class_without_cases_must_be_named(run, table):
         ),
         (lambda t: t.assign(prob_1=t.p_1), "", "Both 'p_1' and 'prob_1'"),
         (lambda t: t.replace("twin", "cnn"), "", "No model is named 'twin'. The models are 'cnn', 'hybrid'"),
+        (lambda t: t.assign(group=""), "--group group", "Row 2 has no group"),
+        (lambda t: t.assign(label="AA", prediction="aa"), "", "'AA', 'aa', which may or may not"),
+        (lambda t: t, "--dataset gut", "which the table lacks"),
         (lambda t: t, "--b Hybrid", "same model"),
         (lambda t: t, "--metric f1", "needs --positive to be one of the classes '0', '1'"),
     ],
@@ -243,6 +295,70 @@ def test_columns_of_probabilities_must_say_of_which_class(run):
     assert printed["score_a"] == pytest.approx(metrics.average_precision_score(Y == 0, -P[0, 0]))
 
 
+# A file for each model
+
+
+@pytest.fixture
+def run_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    app = typer.Typer()
+    app.command()(compare)
+
+    def run(tables, options="--a hybrid --b twin"):
+        for name, table in tables.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            table.to_parquet(name) if name.endswith("parquet") else table.to_csv(name, index=False)
+        arguments = [*tables, *options.split(), "--json"]
+        return json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [
+        ("hybrid.csv", "twin.csv.gz", "--a hybrid --b twin"),
+        ("oof_hybrid.parquet", "oof_Twin.csv", "--a hybrid --b twin"),
+        ("hybrid/oof.csv", "twin/oof.csv", "--a hybrid --b twin"),
+        ("cnn_vs_q/q-cnn.csv", "cnn_vs_q/cnn.csv", "--a q-cnn --b cnn"),
+        ("cnn_q.csv", "cnn.csv", "--a cnn_q --b cnn"),
+    ],
+)
+def test_files_are_matched_with_models_by_name(run_files, table, first, second, options):
+    hybrid, twin = (shuffled(rows.drop(columns="model")) for _, rows in table.groupby("model"))
+    assert_same(run_files({second: twin, first: hybrid}, options), stats.compare(Y, A, B))
+
+
+def test_two_files_need_no_names_and_no_cases(run_files):
+    one, two = (pd.DataFrame({"y_true": Y, "y_pred": arm[0]}) for arm in (A, B))
+    for options, name in [("", "one"), ("--a hybrid --b twin", "hybrid")]:
+        printed = run_files({"one.csv": one, "two.csv": two}, options)
+        assert_same(printed, stats.compare(Y, A[:1], B[:1]))
+        assert printed["a"] == name
+    with pytest.raises(ValueError, match=r"in row \d+ of one.csv but '.' in row \d+ of two.csv"):
+        run_files({"one.csv": one, "two.csv": shuffled(two)})
+    with pytest.raises(ValueError, match="Name both models"):
+        run_files({"one.csv": one}, "")
+
+
+def test_a_file_for_each_seed(run_files):
+    files = {f"hybrid_seed{s}.csv": pd.DataFrame({"label": Y, "pred": A[s]}) for s in range(SEEDS)}
+    files["twin.csv"] = pd.DataFrame({"label": Y, "prediction": B[0]})
+    assert_same(run_files(files), stats.compare(Y, A, [B[0]] * 5))
+
+
+def test_each_data_set_gets_its_own_verdict(run, table):
+    both = pd.concat([table.assign(dataset="gut"), table.assign(dataset="blood", label=1 - table.label)])
+    gut, blood = run(both)
+    assert (gut["dataset"], blood["dataset"]) == ("gut", "blood")
+    assert_same(gut, stats.compare(Y, A, B))
+    assert_same(blood, stats.compare(1 - Y, A, B))
+    assert run(both, "--dataset", "Blood") == blood
+    assert f"Verdict on blood: {blood['verdict']}" in run(both, text=True)
+    with pytest.raises(ValueError, match=r"In dataset 'blood': Row \d+ is"):
+        run(both[:-1])
+
+
 # Scores by seed
 
 SCORES = pd.DataFrame(
@@ -269,6 +385,35 @@ def test_accuracies_on_one_test_set_depend_on_its_size(run, scale, cases, verdic
     assert (printed["verdict"], printed["difference"]) == (verdict, pytest.approx(0.034))
 
 
+def test_scores_of_folds_are_averaged_within_a_seed(run):
+    folds = pd.concat(SCORES.assign(fold=k, hybrid=SCORES.hybrid + (k - 1) / 50) for k in range(3))
+    expected = stats.compare_scores(
+        SCORES.hybrid, SCORES.twin, higher_is_better=True, design="cross_validation", test_cases=300
+    )
+    for table in (folds, shuffled(folds.melt(["seed", "fold"], var_name="model", value_name="accuracy"))):
+        assert_same(run(table, "--test-cases", "300"), expected)
+
+
+def test_the_folds_of_one_run_get_a_corrected_interval_and_no_verdict(run):
+    gains = SCORES.hybrid - SCORES.twin
+    half_width = student.ppf(0.975, 4) * np.sqrt(gains.var() * (1 / 5 + 1 / 4))
+    for options in ([], ["--design", "independent"], ["--design", "cross_validation"]):
+        printed = run(SCORES.rename(columns={"seed": "fold"}), *options)
+        assert (printed["verdict"], printed["seeds"]) == ("no verdict", 1)
+        assert printed["high"] == pytest.approx(gains.mean() + half_width)
+
+
+def test_scores_of_data_sets_are_never_averaged(run):
+    both = pd.concat([SCORES.assign(dataset="gut"), SCORES.assign(dataset="blood", twin=SCORES.twin - 0.1)])
+    assert [each["difference"] for each in run(both)] == pytest.approx([0.034, 0.134])
+    with pytest.raises(ValueError, match="'gut', 'blood' with --dataset"):
+        run(both, "--test-cases", "100")
+    with pytest.raises(ValueError, match=r"differ in 'cohort'.* 'dataset'") as error:
+        run(both.rename(columns={"dataset": "cohort"}))
+    assert "averag" not in str(error.value)
+    assert run(SCORES.assign(dataset=list("vwxyz")), "--design", "independent")["seeds"] == 5
+
+
 def test_a_loss_points_the_other_way(run):
     assert run(long_scores("rmse"), "--score", "rmse", "--lower-is-better")["difference"] < 0
     assert run(long_scores("brier"), "--metric", "brier")["difference"] < 0
@@ -279,12 +424,14 @@ def test_a_loss_points_the_other_way(run):
     [
         (long_scores("rmse"), "--score rmse", "--lower-is-better"),
         (long_scores("rmse"), "", "named with --score"),
-        (long_scores("score")[1:], "", "Only one of the models has a score for seed '0'"),
+        (long_scores("score")[1:], "", "model 'twin', seed '0', but the other model has no"),
         (SCORES, "--design fixed", "--test-cases"),
         (SCORES, "--design repeated_splits", "--test-fraction"),
         (SCORES, "--design fixed --metric auc --test-cases 50", "not for auc"),
-        (SCORES.assign(seed=0), "", "Row 3 repeats seed '0'"),
+        (SCORES.assign(seed=0), "", "Rows 2 and 3 are both model 'hybrid', seed '0'"),
         (SCORES.mask(SCORES == 0.88), "", "Row 4 lacks a score"),
+        (SCORES.assign(seed=[0, 1, 2, "mean", "std"]), "", "Row 5 has the seed 'mean'"),
+        (SCORES.assign(seed=[0, 0, 0, 1, 1], fold=[0, 1, 2, 0, 1]), "", "Seed '1' has only 2 of 3 folds"),
         (SCORES.drop(columns="twin"), "", "No column is named 'model' or 'twin'"),
         (pd.DataFrame({"y": Y, "hybrid": A[0], "twin": B[0]}), "", "--label"),
     ],

@@ -23,6 +23,14 @@ Printed = Annotated[str, typer.Argument(help="As printed, such as 0.8650 or 86.5
 Stated = Annotated[str | None, typer.Option(metavar="NUMBER", help="As printed.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON with 'possible' and 'sentence'.")]
 
+_LAYOUT = """\
+A table like this can be read. It has one data set and one row of headings, and its metrics may
+also run down the side:
+
+Method,Accuracy,Precision,Recall,F1
+Hybrid,91.33 ± 0.75,0.900,0.800,0.861
+Classical,88.33 ± 1.02,0.860,0.775,0.814"""
+
 
 @app.command()
 def mean(
@@ -92,9 +100,7 @@ def difference(
 
 @app.command()
 def table(
-    file: Annotated[
-        Path, typer.Argument(help="The paper's table, as CSV, TSV or xlsx: a row for each method.")
-    ],
+    file: Annotated[Path, typer.Argument(help="The paper's table, as CSV, TSV, xlsx or a LaTeX tabular.")],
     cases: Annotated[int | None, typer.Option(help="Test cases in one run.")] = None,
     runs: Annotated[
         int | None, typer.Option(help="Runs that each number is the mean of. Give 1 for a single run.")
@@ -119,7 +125,10 @@ def table(
     from qfusion.stats.printed_rows import check_row
     from qfusion.text import listed, printable
 
-    published = read_published(file, accuracy_columns=accuracy or (), sheet=sheet, encoding=encoding)
+    try:
+        published = read_published(file, accuracy_columns=accuracy or (), sheet=sheet, encoding=encoding)
+    except ValueError as error:
+        raise ValueError(f"{error}\n\n{_LAYOUT}") from error
     sizes = {"cases": cases, "runs": runs, "positives": positives}
     results = [
         (row, cell)

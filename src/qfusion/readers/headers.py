@@ -29,29 +29,27 @@ class Header(NamedTuple):
     is_written: bool = True  # false if the file starts with its first case
 
 
-def find_header(rows: Sequence[Row], required: Sequence[str]) -> Header:
-    """The first row with the most required names. With no header, they are column 1, column 2 and so on."""
+def find_header(rows: Sequence[Row], expected: Sequence[str]) -> Header:
+    """The first row with the most expected names. With no header, they are column 1, column 2 and so on."""
     rows = [row for row in rows if _filled(row)]
     if not rows:
         raise ValueError(f"The file is empty, or has no header in its first {ROWS_SEEN} rows.")
-    for position in (_likeliest_header(rows, required), _likeliest_header(rows, ())):
+    for position in (_likeliest_header(rows, expected), _likeliest_header(rows, ())):
         row, below = rows[position], rows[position + 1 :]
         if not _is_a_case(row, below):
-            header = Header(_with_row_names(row.cells, below), row.number, row.last_line)
-            break
-    else:
-        names = [f"column {number}" for number in range(1, len(row.cells) + 1)]
-        header = Header(names, row.number - 1, row.last_line - 1, is_written=False)
-    check_names(header, required)
-    return header
+            return Header(_with_row_names(row.cells, below), row.number, row.last_line)
+    names = [f"column {number}" for number in range(1, len(row.cells) + 1)]
+    return Header(names, row.number - 1, row.last_line - 1, is_written=False)
 
 
-def check_names(header: Header, required: Sequence[str]) -> None:
-    present = set(map(name_key, header.names))
+def check_names(names: Sequence[str], required: Sequence[str], is_written: bool = True) -> None:
+    present = set(map(name_key, names))
     if missing := [name for name in required if name_key(name) not in present]:
-        raise ValueError(
-            f"No column is named {listed(missing)}. {describe_names(header.names, header.is_written)}"
-        )
+        raise ValueError(f"No column is named {listed(missing)}. {describe_names(names, is_written)}")
+
+
+def names_found(cells: Sequence[str], expected: Sequence[str]) -> int:
+    return len(set(map(name_key, expected)).intersection(map(name_key, cells))) if expected else 0
 
 
 def describe_names(names: Sequence[str], is_written: bool) -> str:
@@ -60,18 +58,18 @@ def describe_names(names: Sequence[str], is_written: bool) -> str:
     return f"The file has no header, so its columns are called 'column 1' to {names[-1]!r}."
 
 
-def split_rows(start: str, required: Sequence[str]) -> tuple[str, list[Row]]:
-    """The separator that shows the required names and gives rows of one width, and the first rows."""
+def split_rows(start: str, expected: Sequence[str]) -> tuple[str, list[Row]]:
+    """The separator that shows the expected names and gives rows of one width, and the first rows."""
     choices = {separator: _rows(start, separator) for separator in _SEPARATORS}
 
     def fit(separator: str) -> tuple[int, bool, bool]:
         rows = [row for row in choices[separator] if _filled(row)]
         if not rows:
             return 0, False, False
-        header, *below = rows[_likeliest_header(rows, required) :]
+        header, *below = rows[_likeliest_header(rows, expected) :]
         width = len(header.cells)
         is_even = 2 * sum(len(row.cells) == width for row in below) >= len(below)
-        return _names_found(header, required), width > 1 and is_even, width > 1
+        return names_found(header.cells, expected), width > 1 and is_even, width > 1
 
     separator = max(choices, key=fit)
     return separator, choices[separator]
@@ -91,9 +89,9 @@ def _rows(start: str, separator: str) -> list[Row]:
     return rows
 
 
-def _likeliest_header(rows: list[Row], required: Sequence[str]) -> int:
-    """A narrow title is passed over, though it may hold a required name."""
-    scores = [(_names_found(row, required), _filled(row)) for row in rows[:_HEADER_WITHIN]]
+def _likeliest_header(rows: list[Row], expected: Sequence[str]) -> int:
+    """A narrow title is passed over, though it may hold an expected name."""
+    scores = [(names_found(row.cells, expected), _filled(row)) for row in rows[:_HEADER_WITHIN]]
     most, widest = max(scores)
     return next(n for n, (found, filled) in enumerate(scores) if found == most and 2 * filled > widest)
 
@@ -122,10 +120,6 @@ def _with_row_names(names: list[str], below: list[Row]) -> list[str]:
     """R writes no name above its row names, which leaves the header one cell short."""
     starts = {row.cells[0] for row in below if len(row.cells) == len(names) + 1 and row.cells[-1]}
     return ["", *names] if len(starts) == len(below) >= 10 else names
-
-
-def _names_found(row: Row, required: Sequence[str]) -> int:
-    return len(set(map(name_key, required)).intersection(map(name_key, row.cells))) if required else 0
 
 
 def _filled(row: Row) -> int:

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qfusion.readers.cells import name_key
-from qfusion.readers.results import find_seeds, read_names
-from qfusion.readers.tables import as_numbers, find_column, value_key
+from qfusion.readers.cells import as_categories, as_numbers, name_key, spelling_notes, value_key
+from qfusion.readers.headers import check_names
+from qfusion.readers.results import ROLES, first_clash, pair_rows, read_names
+from qfusion.stats.predictions import SUM_TOLERANCE
 from qfusion.text import listed
 
-_REQUIRED = ("model", "case", "label")
 _PROBABILITY = r"(?:p|prob|proba|probability)"
 _PROBABILITY_NAMES = (
     rf"{_PROBABILITY}[ _](.+)",
@@ -23,100 +24,102 @@ _PROBABILITY_NAMES = (
     "(.+)",
 )
 _LONGEST_CLASS_NAME = 200  # NumPy gives every cell the room of the longest
-_SUM_TOLERANCE = 0.02  # room for probabilities that were rounded when saved
-
-
-@dataclass(frozen=True, eq=False)
-class PairedPredictions:
-    """Each list has an array for each seed, and one position in a seed's arrays is one case.
-
-    `a` and `b` hold class names, or probabilities with a column for each of `classes`. Cases, groups and
-    folds are renumbered from 0.
-    """
-
-    labels: list[np.ndarray]
-    a: list[np.ndarray]
-    b: list[np.ndarray]
-    cases: list[np.ndarray]
-    groups: list[np.ndarray] | None
-    folds: list[np.ndarray] | None
-    classes: tuple[str, ...]
-    design: str
-    unused_columns: tuple[str, ...]
 
 
 def pair_predictions(
     table: pd.DataFrame,
-    is_b: np.ndarray,
     *,
     design: str | None = None,
     probabilities: bool = False,
     probability_of: str | None = None,
-    group: str | None = None,
     absent_classes: Sequence[str] = (),
-) -> PairedPredictions:
+) -> tuple[dict[str, Any], list[str], list[str]]:
     """Match the rows from `read_results` by seed and case. No row is dropped or filled in.
 
     The columns are model, case and label; prediction, or p_CLASS for each class, or both; and optionally
     seed, fold and group. A prediction column is preferred, unless `probabilities` are asked for. With
     `probability_of`, it holds the probability of that class. The design is cross_validation if there are
     folds and else fixed; the others must be named.
+
+    Returns the arguments of `qfusion.compare`, the columns that were not used, and notes on merged spellings.
     """
-    required = [*_REQUIRED, *([group] if group else []), *(["prediction"] if probability_of else [])]
-    if missing := [name for name in required if find_column(table, name) is None]:
-        raise ValueError(f"No column is named {listed(missing)}. The columns are {listed(table.columns)}.")
-    if find_seeds(table) is None:
-        table = table.assign(seed=0)
-    wanted = {role: role for role in (*_REQUIRED, "prediction", "fold")}
-    wanted |= {"seed": find_seeds(table) or "seed", "group": group or "group"}
-    columns = {role: column for role, name in wanted.items() if (column := find_column(table, name))}
-    others = [column for column in table.columns if column not in columns.values()]
-    given = {value_key(probability_of): columns.pop("prediction")} if probability_of else None
-    rows = read_names(table, columns, optional=["prediction", "fold", *([] if group else ["group"])])
+    check_names(list(table.columns), ["case", "prediction"] if probability_of else ["case"])
+    table = table if "seed" in table else table.assign(seed=0)
+    optional = ["fold", "group"] if probability_of else ["fold", "group", "prediction"]
+    rows = read_names(table, ["seed", "case", "label"], optional)
+    calls = ["label", "prediction"] if "prediction" in rows and not probability_of else ["label"]
+    # Predictions are matched with labels as the cells of one column are with each other.
+    spellings = pd.concat(table[role].drop_duplicates().astype(str) for role in calls).to_frame("classes")
+    as_categories(spellings, "classes")
+    notes = [
+        *spelling_notes(table, rows.columns.intersection(["seed", "fold", "case", "group"])),
+        *spelling_notes(spellings, ["classes"]),
+    ]
 
     classes = {value_key(name): name for name in [*absent_classes, *rows["label"].cat.categories]}
     if too_long := [name for name in classes.values() if len(name) > _LONGEST_CLASS_NAME]:
-        raise ValueError(
-            f"The label {listed(too_long[:1])} is over the limit of {_LONGEST_CLASS_NAME} characters."
-        )
-    if given and (len(classes) != 2 or not given.keys() <= classes.keys()):
-        raise ValueError(
-            f"--probability-of names one of two classes. The labels are {listed(classes.values())}."
-        )
-    probability_columns = given or _probability_columns(others, list(classes))
+        raise ValueError(f"{listed(too_long[:1])} is over the limit of {_LONGEST_CLASS_NAME} characters.")
+    if probability_of and (len(classes) != 2 or value_key(probability_of) not in classes):
+        raise ValueError(f"--probability-of names one of two classes. They are {listed(classes.values())}.")
+    others = [column for column in table if column not in ROLES or column == "score"]
+    given = {value_key(probability_of): "prediction"} if probability_of else None
+    columns = given or _probability_columns(others, list(classes))
+    unused = [column for column in others if column not in columns.values()]
     class_names = np.array(list(classes.values()))
-    if probabilities or "prediction" not in rows:
-        predicted = _read_probabilities(table, probability_columns, classes, asked_for=probabilities)
+    if probabilities or "prediction" not in calls:
+        predicted = _read_probabilities(table, columns, classes, asked_for=probabilities)
     else:
         predicted = class_names[_class_numbers(rows["prediction"], classes)]
 
-    in_a, in_b = _pair(rows, is_b)
-    paired = rows.iloc[in_a]
-    design = _choose_design(paired, design)
+    in_a, in_b = pair_rows(rows, ["seed", "case"])
+    a = rows.iloc[in_a]
+    design = _choose_design(a, design)
     for role in rows.columns.intersection(["label", "group", "fold"]):
-        _check_agreement(rows[role], in_a, in_b, rows["case"])
-        if design != "independent" and role != "fold":
-            _check_agreement(rows[role], in_a, in_a[_first_of_its_kind(paired["case"])], rows["case"])
+        is_by_seed = design == "independent" or role == "fold"
+        _check_agreement(rows, role, ["seed", "case"] if is_by_seed else ["case"])
+    if not probabilities and "prediction" not in rows:
+        _refuse_overlooked_predictions(rows, unused, classes, predicted.argmax(axis=1))
 
-    def by_seed(values: np.ndarray) -> list[np.ndarray]:
-        return np.split(values, np.flatnonzero(np.diff(_codes(paired["seed"]))) + 1)
+    def by_seed(values: Any) -> list[np.ndarray]:
+        return np.split(np.asarray(values), np.flatnonzero(np.diff(a["seed"].cat.codes)) + 1)
 
-    return PairedPredictions(
-        labels=by_seed(class_names[_class_numbers(paired["label"], classes)]),
-        a=by_seed(predicted[in_a]),
-        b=by_seed(predicted[in_b]),
-        cases=by_seed(_codes(paired["case"])),
-        groups=by_seed(_codes(paired["group"])) if "group" in rows else None,
-        folds=by_seed(_codes(paired["fold"])) if "fold" in rows else None,
-        classes=tuple(classes.values()),
-        design=design,
-        unused_columns=tuple(column for column in others if column not in probability_columns.values()),
-    )
+    arguments = {
+        "y": by_seed(class_names[_class_numbers(a["label"], classes)]),
+        "a": by_seed(predicted[in_a]),
+        "b": by_seed(predicted[in_b]),
+        "cases": by_seed(a["case"].cat.codes) if design == "repeated_splits" else None,
+        "groups": by_seed(a["group"].cat.codes) if "group" in a else None,
+        "folds": by_seed(a["fold"].cat.codes) if "fold" in a else None,
+        "classes": class_names.tolist(),
+        "design": design,
+    }
+    return arguments, unused, notes
+
+
+def _refuse_overlooked_predictions(
+    rows: pd.DataFrame, unused: list[str], classes: dict[str, str], likeliest: np.ndarray
+) -> None:
+    """A column of classes that changes with the run may be predictions from the author's own threshold."""
+    is_right = likeliest == _class_numbers(rows["label"], classes)
+    for column in unused:
+        cells = rows[column].astype("category")
+        named = np.full(len(rows), -1)
+        with suppress(ValueError):  # it holds something else than classes
+            named = _class_numbers(cells.cat.rename_categories(str), classes)
+        is_explained = (named == likeliest).all() or ((named == 1) == is_right).all()
+        if (
+            not is_explained
+            and pd.Series(named).groupby(rows["case"].cat.codes.to_numpy()).nunique().max() > 1
+        ):
+            raise ValueError(
+                f"Column {column!r} holds classes, but not those with the largest probability. If they are "
+                "the predictions, name it with --prediction. If not, remove it."
+            )
 
 
 def _class_numbers(names: pd.Series, classes: dict[str, str]) -> np.ndarray:
     keys = [value_key(name) for name in names.cat.categories]
-    numbers = pd.Index(list(classes)).get_indexer(keys)[_codes(names)]
+    numbers = pd.Index(list(classes)).get_indexer(keys)[names.cat.codes]
     if len(unknown := names[numbers < 0]):
         name = unknown.iloc[0]
         advice = (
@@ -160,56 +163,18 @@ def _read_probabilities(
             f"The columns are {listed(table.columns)}. For predictions that are probabilities, "
             "pass --probability-of."
         )
-    values = np.zeros((len(table), len(classes)))
-    for position, key in enumerate(classes):
-        if key in columns:
-            values[:, position] = numbers = as_numbers(table, columns[key])
-            if len(wrong := table[columns[key]][~((numbers >= 0) & (numbers <= 1))]):
-                raise ValueError(
-                    f"Row {wrong.index[0]} has {listed(wrong.iloc[:1])} in column {columns[key]!r}, "
-                    "which is not a probability from 0 to 1."
-                )
+    values = np.column_stack(
+        [as_numbers(table, columns[key]) if key in columns else np.zeros(len(table)) for key in classes]
+    )
     if missing:
         values[:, list(classes).index(missing[0])] = 1 - values.sum(axis=1)
-    if (off := np.abs(values.sum(axis=1) - 1) > _SUM_TOLERANCE).any():
+    is_valid = (values >= 0).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
+    if len(wrong := table.loc[~is_valid, list(columns.values())]):
         raise ValueError(
-            f"In row {table.index[off.argmax()]}, {listed(columns.values())} sum to "
-            f"{values[off.argmax()].sum():.3g}, not 1. "
-            "If the rest belongs to a class with no test case, pass it as --absent-class."
+            f"Row {wrong.index[0]} has {listed(wrong.iloc[0])} in {listed(wrong)}, but probabilities lie "
+            "from 0 to 1 and sum to 1. If the rest is a class with no test case, pass it as --absent-class."
         )
     return values
-
-
-def _pair(rows: pd.DataFrame, is_b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Positions of a's rows and of b's matching rows, in order of seed and then case."""
-    pair = _codes(rows["seed"]).astype(np.int64) * len(rows["case"].cat.categories) + _codes(rows["case"])
-    order = np.argsort(2 * pair + is_b, kind="stable")
-    same_as_next = np.diff(pair[order]) == 0
-    if len(repeats := np.flatnonzero(same_as_next & ~np.diff(is_b[order]))):
-        first, second = (rows.iloc[order[repeats[0] + step]] for step in (0, 1))
-        advice = "Each model needs one row for each seed and case, and several runs need a column 'seed'."
-        if first.get("fold") != second.get("fold"):
-            advice = (
-                "Number cases across all folds, and give each repeat of the cross-validation its own seed."
-            )
-        raise ValueError(
-            f"Rows {first.name} and {second.name} are both {_describe(first)} "
-            f"({len(repeats):,} repeated in all). {advice}"
-        )
-    if len(alone := order[~(np.append(same_as_next, False) | np.append(False, same_as_next))]):
-        row = rows.iloc[alone[0]]
-        other = rows[is_b != is_b[alone[0]]]
-        name = listed(other["model"].iloc[:1])
-        if not (other["seed"] == row["seed"]).any():
-            raise ValueError(
-                f"Model {name} has no rows for seed {row['seed']!r}. Both models need the same seeds; "
-                "repeat the rows of a model that has no randomness."
-            )
-        raise ValueError(
-            f"Row {row.name} is {_describe(row)}, but model {name} has no such row "
-            f"({len(alone):,} unmatched in all)."
-        )
-    return order[::2], order[1::2]
 
 
 def _choose_design(paired: pd.DataFrame, design: str | None) -> str:
@@ -234,27 +199,11 @@ def _choose_design(paired: pd.DataFrame, design: str | None) -> str:
     return design
 
 
-def _check_agreement(values: pd.Series, these: np.ndarray, those: np.ndarray, cases: pd.Series) -> None:
+def _check_agreement(rows: pd.DataFrame, role: str, keys: list[str]) -> None:
     """Rows about one case must give it one label, group or fold."""
-    codes = _codes(values)
-    if (differ := codes[these] != codes[those]).any():
-        one, other = sorted((these[differ.argmax()], those[differ.argmax()]))
+    if clash := first_clash(rows[[*keys, role]].drop_duplicates(), keys):
+        where = " but ".join(f"{listed([row[role]])} in row {row.name}" for row in clash)
         raise ValueError(
-            f"Case {cases.iloc[one]!r} has {values.name} {listed([values.iloc[one]])} "
-            f"in row {values.index[one]} but {listed([values.iloc[other]])} in row {values.index[other]}. "
-            "Both models need the same splits, and 'case' must identify a case in the whole data set "
-            "unless you pass --design independent."
+            f"Case {clash[0]['case']!r} has {role} {where}. Both models need the same splits, and 'case' "
+            "must identify a case in the whole data set unless you pass --design independent."
         )
-
-
-def _first_of_its_kind(names: pd.Series) -> np.ndarray:
-    _, first, kind = np.unique(_codes(names), return_index=True, return_inverse=True)
-    return first[kind]
-
-
-def _codes(names: pd.Series) -> np.ndarray:
-    return names.cat.codes.to_numpy()
-
-
-def _describe(row: pd.Series) -> str:
-    return ", ".join(f"{role} {listed([row[role]])}" for role in ("model", "seed", "case"))

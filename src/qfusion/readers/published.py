@@ -4,25 +4,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from qfusion.readers.cells import is_missing, name_key
 from qfusion.readers.tables import find_column, read_table
+from qfusion.readers.typeset import with_tabs
 from qfusion.text import listed
 
 SIZES = ("cases", "runs", "positives")
-_METRICS = {
-    "accuracy": "accuracy",
-    "acc": "accuracy",
-    "recall": "recall",
-    "sensitivity": "sensitivity",
-    "specificity": "specificity",
-    "precision": "precision",
-    "f1": "f1",
+_METRICS = {  # and how papers shorten them. Not "se", which is also a standard error.
+    "accuracy": ("acc",),
+    "recall": ("rec",),
+    "sensitivity": ("sens", "sen", "tpr"),
+    "specificity": ("spec", "spe", "tnr"),
+    "precision": ("prec", "pre", "ppv"),
+    "f1": (),
 }
+_BY_WORD = {word: metric for metric, short in _METRICS.items() for word in (metric, *short)}
 # Words that leave a metric what it is. Any other, such as "balanced" or "train", may not.
-_NEUTRAL = {"test", "mean", "avg", "score", "in"}
+_NEUTRAL = {"test", "mean", "avg", "score", "measure", "in"}
 _SD = {"sd", "std", "stdev"}
 
 
@@ -30,7 +32,7 @@ _SD = {"sd", "std", "stdev"}
 class PublishedRow:
     """One row. `figures` holds the text of each cell that is filled, by column."""
 
-    number: int  # as a spreadsheet shows it
+    number: int  # as a spreadsheet shows it; the column's, if the metrics run down the side
     name: str
     figures: dict[str, str]
     sizes: dict[str, int]  # those of `SIZES` that the row has
@@ -44,26 +46,26 @@ class PublishedTable:
 
 
 def read_published(
-    path: str | Path,
-    *,
-    accuracy_columns: Sequence[str] = (),
-    sheet: str | None = None,
-    encoding: str | None = None,
+    path: str | Path, *, accuracy_columns: Sequence[str] = (), **options: Any
 ) -> PublishedTable:
     """Read the columns that are named for a metric, and `accuracy_columns` whatever their names.
 
     A column such as "accuracy sd" joins its mean as "86.54 ± 0.42". The first other column names the rows.
+    A table with its metrics down the side is turned first. `options` are those of `read_table`.
     """
-    table = (
-        read_table(path, required=accuracy_columns, sheet=sheet, encoding=encoding)
-        .astype("string")
-        .fillna("")
-    )
+    table = read_table(path, required=accuracy_columns, rewrite=with_tabs, **options)
+    table = table.astype("string").fillna("")
+    side = table.iloc[:, 0]
+    if not accuracy_columns and not _find_metrics(list(table.columns))[0] and _find_metrics(list(side))[0]:
+        if len(repeats := side[side.duplicated()]):
+            raise ValueError(f"Row {repeats.index[0]} repeats {listed(repeats[:1])}.")
+        table = table.iloc[:, 1:].set_axis(list(side)).T.reset_index(names=side.name)
+        table.index += 2
     metrics, sds = _find_metrics(list(table.columns))
     metrics |= {find_column(table, name) or name: "accuracy" for name in accuracy_columns}
     if not metrics:
         raise ValueError(
-            f"No column is named for {', '.join(dict.fromkeys(_METRICS.values()))}. "
+            f"No column is named for {', '.join(_METRICS)}. "
             f"Name one of {listed(table.columns)} with --accuracy."
         )
     sizes = {size: column for size in SIZES if (column := find_column(table, size))}
@@ -86,11 +88,14 @@ def _find_metrics(columns: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     metrics: dict[str, str] = {}
     sds = {}
     for column in columns:
-        words = set(re.findall(r"\w+", name_key(column))) - _NEUTRAL
+        words = (
+            set(re.findall(r"\w+", re.sub(r"\bf[ -]?(1|(?=score|measure))", "f1 ", name_key(column))))
+            - _NEUTRAL
+        )
         # "Accuracy (mean ± sd)" holds both; "accuracy sd" and a bare "sd" belong to a column before them.
         is_sd = bool(words & _SD) and not re.search(r"±|\+/?-|mean", name_key(column))
         named = words - _SD
-        metric = _METRICS.get(named.pop()) if len(named) == 1 else None
+        metric = _BY_WORD.get(named.pop()) if len(named) == 1 else None
         means = [mean for mean, its_metric in metrics.items() if its_metric == metric]
         if is_sd and means:
             sds[means[-1]] = column

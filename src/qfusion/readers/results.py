@@ -1,125 +1,183 @@
-"""A file of results, with a row or a column for each model, as one long table of two models."""
+"""Files of results, with a row, a column or a file for each model, as one long table of two models."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qfusion.readers.cells import name_key
-from qfusion.readers.tables import as_categories, find_column, read_table, value_key
+from qfusion.readers.cells import TEXT, as_categories, name_key, value_key
+from qfusion.readers.tables import find_column, read_table
 from qfusion.text import listed
+
+ROLES = ("model", "dataset", "seed", "fold", "case", "group", "label", "prediction", "score")
+_OTHER_NAMES = {
+    "dataset": ["data set"],
+    "seed": ["run"],
+    "label": ["y_true"],
+    "prediction": ["pred", "y_pred", "predicted", "predicted_label", "predicted_class"],
+}
 
 
 def read_results(
-    path: str | Path,
-    a: str,
-    b: str,
-    *,
-    label: str | None = None,
-    **options: Any,
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """The rows of models `a` and `b`, and a mask of those that are b's. Other models need not be complete.
+    paths: Sequence[Path], a: str, b: str, *, columns: Mapping[str, str], **options: Any
+) -> pd.DataFrame:
+    """The rows of models `a` and `b`. Other models need not be complete.
 
-    The table has a column "model". If the file had a column for each model, their cells are in "prediction",
-    or in "score" if there are no labels. The column named by `label` is renamed "label".
+    Parameters
+    ----------
+    paths
+        One table with a column "model" or a column for each model; or several, which are stacked. Each of
+        several that has no column "model" or "seed" takes them from its path.
+    columns
+        For some of `ROLES`, the column that the user named.
+    options
+        As for `read_table`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A column that has one of `ROLES` is named for it, and "model" has the categories `a` and `b`. Cells of
+        a model's own column are in "prediction", or in "score" if there are no labels. The index names rows
+        for messages.
     """
     if value_key(a) == value_key(b):
         raise ValueError(f"{a!r} and {b!r} are the same model. Name two different ones.")
-    table = _read_any_shape(path, [["model", "case", label or "label"], [a, b], ["model"]], **options)
-    if label is not None:
-        column = find_column(table, label)
-        if column is None:
-            raise ValueError(f"No column is named {label!r}. The columns are {listed(table.columns)}.")
-        table = table.drop(columns=list({find_column(table, "label")} - {None, column}))
-        table = table.rename(columns={column: "label"})
-    if find_column(table, "model") is None:
-        table = _lengthen(table, a, b)
-
-    models = read_names(table, {"model": find_column(table, "model") or "model"})["model"]
+    tables = [_read_with_roles(path, a, b, columns, options) for path in paths]
+    if len(tables) > 1:
+        table = _stack(list(map(_from_file, tables, paths, _models_of(paths, a, b)))).astype(TEXT).fillna("")
+    else:
+        table = tables[0] if "model" in tables[0] else _stack(list(_from_columns(tables[0], a, b)))
+    models = read_names(table, ["model"])["model"]
     keys = [value_key(name) for name in models.cat.categories]
     if unknown := [name for name in (a, b) if value_key(name) not in keys]:
         raise ValueError(
             f"No model is named {listed(unknown)}. The models are {listed(models.cat.categories)}."
         )
-    is_a, is_b = (models.cat.codes.to_numpy() == keys.index(value_key(name)) for name in (a, b))
-    return (table, is_b) if (is_a | is_b).all() else (table[is_a | is_b], is_b[is_a | is_b])
+    codes = pd.Index([value_key(a), value_key(b)]).get_indexer(keys)[models.cat.codes]
+    table = table.assign(model=pd.Categorical.from_codes(codes, [a, b]))[codes >= 0]
+    read_names(table, [*columns.keys() & {"group"}])  # if it was asked for, it may not be empty
+    return table
 
 
-def find_seeds(table: pd.DataFrame) -> str | None:
-    """The column that tells the runs apart, if there is one."""
-    return find_column(table, "seed") or find_column(table, "run")
-
-
-def read_names(table: pd.DataFrame, columns: dict[str, str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """A categorical column for each role. An optional column that says nothing is left out."""
-    rows = pd.DataFrame(index=table.index)
-    for role, column in columns.items():
-        names = as_categories(table, column)
+def read_names(table: pd.DataFrame, roles: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """The table, with any of these roles as categories. An optional one that says nothing is dropped."""
+    for role in table.columns.intersection([*roles, *optional]):
+        # Identifiers may differ in letter case alone. If that is a slip, `pair_rows` finds it.
+        names = as_categories(table, role, keep_apart=role == "case")
         empty = names.isna()
-        one_fold = role == "fold" and len(names.categories) == 1 and not empty.any()
-        if role in optional and (empty.all() or one_fold):
-            continue
-        if empty.any():
-            raise ValueError(
-                f"Row {table.index[empty.argmax()]} has no {role} "
-                f"({empty.sum():,} of {len(empty):,} lack one)."
-            )
-        rows[role] = names
-    return rows
+        is_one_fold = role == "fold" and len(names.categories) == 1 and not empty.any()
+        if role in optional and (empty.all() or is_one_fold):
+            table = table.drop(columns=role)
+        elif empty.any():
+            raise ValueError(f"Row {table.index[empty.argmax()]} has no {role} ({empty.sum():,} lack one).")
+        else:
+            table = table.assign(**{role: names})
+    return table
 
 
-def _read_any_shape(path: str | Path, shapes: list[list[str]], **options: Any) -> pd.DataFrame:
-    """Known names find the header and the sheet. A fault in the file itself comes from the last try."""
-    for names in shapes:
-        with suppress(ValueError):
-            return read_table(path, required=names, **options)
-    return read_table(path, required=[], **options)
+def pair_rows(table: pd.DataFrame, keys: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of a's rows and of b's, in the order of `keys`, by which they must match one to one."""
 
+    def describe(row: pd.Series) -> str:
+        return ", ".join(f"{role} {listed([row[role]])}" for role in ("model", *keys))
 
-def _lengthen(table: pd.DataFrame, a: str, b: str) -> pd.DataFrame:
-    """Stack the two models' columns. Rows keep their numbers, for messages."""
-    columns = {model: _columns_of(table, model) for model in (a, b)}
-    shared = table.drop(columns=[column for found in columns.values() for column in found])
-    has_labels = find_column(shared, "label") is not None
-    cell = "prediction" if has_labels else "score"
-    shared = shared.drop(columns=find_column(shared, cell) or [])  # a third model's
-    seeds = find_seeds(shared)
-    if has_labels and find_column(shared, "case") is None:
-        if seeds and find_column(shared, "fold"):
-            raise ValueError("Each seed's folds order the cases anew, so the table needs a column 'case'.")
-        # Every seed lists the same cases in one order. Their labels are checked against that later.
-        run = as_categories(shared, seeds).codes if seeds else np.zeros(len(shared))
-        shared = shared.assign(case=shared.groupby(run).cumcount() + 1)
-    numbered = [seed is not None for found in columns.values() for seed in found.values()]
-    if any(numbered) and seeds:
-        raise ValueError(f"Seeds are named both in column {seeds!r} and in the models' columns. Keep one.")
-    every_seed = list(dict.fromkeys(seed for found in columns.values() for seed in found.values() if seed))
-
-    parts = []
-    for model, found in columns.items():
-        for column, seed in found.items():
-            part = shared.assign(model=model, **{cell: table[column].astype("string").fillna("")})
-            if seed:
-                parts.append(part.assign(seed=seed))
-            elif every_seed:  # one column beside another model's seeds: a model without randomness
-                parts += [part.assign(seed=each) for each in every_seed]
-            else:
-                parts.append(part)
-    return pd.concat(parts)
-
-
-def _columns_of(table: pd.DataFrame, model: str) -> dict[str, str | None]:
-    """The model's one column, or its columns MODEL_seed0, MODEL_seed1 and so on, each with its seed."""
-    if column := find_column(table, model):
-        return {column: None}
-    pattern = rf"{re.escape(name_key(model))}[ -](?:seed|run)[ -]?(\d+)"
-    matches = {column: re.fullmatch(pattern, name_key(column)) for column in table.columns}
-    if not any(matches.values()):
-        raise ValueError(
-            f"No column is named 'model' or {model!r}. The columns are {listed(table.columns, most=60)}."
+    if repeats := first_clash(table, ["model", *keys]):
+        one, other = repeats
+        differ = one.index[one.map(str) != other.map(str)]
+        advice = (
+            "Number cases across all folds, and give each repeat of the cross-validation its own seed."
+            if "fold" in differ
+            else "A column that tells runs apart must be named 'seed' or 'fold'. Name one that tells data "
+            "sets or settings apart 'dataset', and each is compared by itself."
         )
-    return {column: match[1] for column, match in matches.items() if match}
+        raise ValueError(
+            f"Rows {one.name} and {other.name} are both {describe(one)}, and differ in "
+            f"{listed(differ) or 'nothing'}. {advice}"
+        )
+    if len(alone := table[~table.duplicated(keys, keep=False)]):
+        raise ValueError(
+            f"Row {alone.index[0]} is {describe(alone.iloc[0])}, but the other model has no such row "
+            f"({len(alone):,} unmatched in all). Repeat the rows of a model that has no randomness."
+        )
+    order = np.lexsort([table[role].cat.codes for role in ("model", *reversed(keys))])
+    return order[::2], order[1::2]
+
+
+def first_clash(table: pd.DataFrame, keys: list[str]) -> list[pd.Series]:
+    """Two rows with the same `keys`, or none."""
+    repeated = table[table.duplicated(keys, keep=False)]
+    return [row for _, row in repeated.sort_values(keys, kind="stable").head(2).iterrows()]
+
+
+def _read_with_roles(
+    path: Path, a: str, b: str, columns: Mapping[str, str], options: dict[str, Any]
+) -> pd.DataFrame:
+    table = read_table(path, required=list(columns.values()), expected=[*ROLES, "run", a, b], **options)
+    for role in ROLES:
+        others = [name for name in _OTHER_NAMES.get(role, []) if name_key(name) not in map(name_key, (a, b))]
+        names = [columns[role]] if role in columns else [role, *others]
+        if (column := next(filter(None, (find_column(table, name) for name in names)), role)) != role:
+            table = table.drop(columns=role, errors="ignore").rename(columns={column: role})
+    return table
+
+
+def _from_columns(table: pd.DataFrame, a: str, b: str) -> Iterator[pd.DataFrame]:
+    """A table for each model's one column, or for each of MODEL_seed0, MODEL_seed1 and so on."""
+    found: list[tuple[str, str, str | None]] = []  # model, column and seed
+    for model in (a, b):
+        pattern = rf"{re.escape(name_key(model))}(?:[ -](?:seed|run)[ -]?(\d+))?"
+        matches = {column: re.fullmatch(pattern, name_key(column)) for column in table}
+        seeds = {column: match[1] for column, match in matches.items() if match}
+        if not seeds:
+            raise ValueError(
+                f"No column is named 'model' or {model!r}. The columns are {listed(table, most=60)}. "
+                "If each model has a file of its own, give them all."
+            )
+        own = find_column(table, model)
+        found += [(model, own, None)] if own else [(model, *each) for each in seeds.items()]
+    shared = _with_cases(table.drop(columns=[column for _, column, _ in found]))
+    for model, column, seed in found:
+        if seed and "seed" in shared:
+            raise ValueError("Seeds are named both in a column and in the models' columns. Keep one.")
+        cells = {"prediction" if "label" in shared else "score": table[column].astype(TEXT).fillna("")}
+        yield shared.assign(model=model, **cells, **{"seed": seed} if seed else {})
+
+
+def _from_file(table: pd.DataFrame, path: Path, model: str) -> pd.DataFrame:
+    if "model" not in table:
+        table = _with_cases(table).assign(model=model)
+    if "seed" not in table and (seeds := re.findall(r"(?i)seed[ _=-]?(\d+)", str(path))):
+        table = table.assign(seed=seeds[-1])
+    return table.set_axis(table.index.astype(str) + f" of {path}")
+
+
+def _models_of(paths: Sequence[Path], a: str, b: str) -> list[str]:
+    """The model that each path names last. Two files that name neither are a's and then b's."""
+    spelled = {re.escape(name_key(model)): model for model in sorted((a, b), key=len, reverse=True)}
+    pattern = "|".join(rf"(?<![^\W_])({name})(?![^\W_])" for name in spelled)
+    models = []
+    for path in paths:
+        matches = list(re.finditer(pattern, name_key(str(path))))
+        models.append(spelled[re.escape(matches[-1][0])] if matches else str(path))
+    return [a, b] if len(paths) == 2 and {a, b}.isdisjoint(models) else models
+
+
+def _with_cases(table: pd.DataFrame) -> pd.DataFrame:
+    """With no column "case", every run lists the same cases in one order. Labels are checked against that."""
+    if "case" in table or "label" not in table:
+        return table
+    if "seed" in table and "fold" in table:
+        raise ValueError("Each seed's folds order the cases anew, so the table needs a column 'case'.")
+    runs = [as_categories(table, role).codes for role in ("dataset", "seed") if role in table]
+    return table.assign(case=table.groupby(runs or np.zeros(len(table))).cumcount() + 1)
+
+
+def _stack(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """A model with no seeds beside one that has them has no randomness, so its rows serve for each."""
+    seeded = [part for part in parts if "seed" in part]
+    seeds = dict.fromkeys(str(seed) for part in seeded for seed in part["seed"].unique())
+    copies = [part.assign(seed=seed) for part in parts if "seed" not in part for seed in seeds]
+    return pd.concat([*seeded, *copies] or parts)

@@ -1,34 +1,33 @@
-"""A table of one score for each model and seed, lined up for a comparison of two models."""
+"""A table of one score for each model, seed and fold, lined up for a comparison of two models."""
 
 import numpy as np
 import pandas as pd
 
-from qfusion.readers.results import find_seeds, read_names
-from qfusion.readers.tables import as_numbers, find_column
+from qfusion.readers.cells import as_numbers
+from qfusion.readers.results import pair_rows, read_names
+from qfusion.readers.tables import find_column
 from qfusion.text import listed
 
-_IF_PREDICTIONS = "If the rows are test cases, name the column of true classes with --label."
 
-
-def pair_scores(table: pd.DataFrame, is_b: np.ndarray, *, metric: str | None) -> tuple[np.ndarray, str]:
-    """Both models' scores (2, seeds) from `read_results`, and their column: `metric`, score or accuracy."""
+def pair_scores(table: pd.DataFrame, *, metric: str | None) -> tuple[np.ndarray, str]:
+    """The scores (2, seeds, folds) from `read_results`, and their column: `metric`, score or accuracy."""
     names = [metric, "score"] if metric else ["score", "accuracy"]
     column = next(filter(None, (find_column(table, name) for name in names)), None)
-    seeds = find_seeds(table)
-    if seeds is None or column is None:
+    rows = read_names(table, ["seed"], optional=["fold"])
+    keys = [key for key in ("seed", "fold") if key in rows]
+    if not keys or column is None:
         raise ValueError(
-            "The table has no column 'label', so it is read as scores, which need the columns 'seed' and "
-            f"{names[0]!r}, or another named with --score. {_IF_PREDICTIONS}"
+            "The table has no column 'label', so it is read as scores, which need a column 'seed' or 'fold', "
+            f"and {names[0]!r} or another named with --score. If the rows are test cases, pass --label."
         )
-    rows = read_names(table, {"seed": seeds}).assign(is_b=is_b, score=as_numbers(table, column))
-    if len(empty := rows[~np.isfinite(rows["score"])]):
+    rows = rows.assign(**{column: as_numbers(table, column)})
+    if len(empty := rows[~np.isfinite(rows[column])]):
         raise ValueError(f"Row {empty.index[0]} lacks a score. No seed is dropped silently.")
-    if len(repeats := rows[rows.duplicated(["seed", "is_b"])]):
-        raise ValueError(
-            f"Row {repeats.index[0]} repeats seed {listed(repeats['seed'].iloc[:1])}. Give each model one "
-            f"score a seed, averaged over any folds. {_IF_PREDICTIONS}"
-        )
-    by_seed = rows.pivot(index="seed", columns="is_b", values="score")
-    if len(alone := by_seed.index[by_seed.isna().any(axis=1)]):
-        raise ValueError(f"Only one of the models has a score for seed {listed(alone)}.")
-    return by_seed.to_numpy().T, column
+    for key in keys:
+        if 0 < len(words := rows[key][~rows[key].str.contains(r"\d")]) < len(rows):
+            raise ValueError(f"Row {words.index[0]} has the {key} {listed(words[:1])}. Remove any summaries.")
+    in_a, in_b = pair_rows(rows, keys)
+    folds = rows["seed"].iloc[in_a].value_counts() if "seed" in rows else pd.Series([len(in_a)])
+    if folds.min() < folds.max():
+        raise ValueError(f"Seed {folds.idxmin()!r} has only {folds.min()} of {folds.max()} folds.")
+    return rows[column].to_numpy()[[in_a, in_b]].reshape(2, len(folds), -1), column

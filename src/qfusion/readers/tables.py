@@ -9,7 +9,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -31,6 +31,7 @@ from qfusion.readers.headers import (
     Row,
     check_names,
     find_header,
+    names_found,
     single_spaced,
     split_rows,
 )
@@ -60,10 +61,12 @@ def read_table(
     path: str | Path,
     *,
     required: Sequence[str],
+    expected: Sequence[str] = (),
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     max_rows: int = MAX_ROWS,
+    rewrite: Callable[[str], str] = str,
 ) -> pd.DataFrame:
     """Read a table, without the rows above its header and without empty rows.
 
@@ -73,14 +76,18 @@ def read_table(
         Delimited text, or a file named .arff, .xlsx or .parquet. Text and ARFF may end in .gz.
     required
         Column names that the header must hold. `find_column` gives the table's own spelling.
+    expected
+        Further names that it may hold. All the names help to find the header, the separator and the sheet.
     sheet
-        The sheet of a workbook, if several have these columns.
+        The sheet of a workbook, if several have as many of these columns.
     decimal
         "point" or "comma", for the columns that `as_numbers` could read either way.
     encoding
         Of a text file, as Python names it. The default is UTF-8, or what a byte-order mark states.
     max_rows
         A longer table is refused.
+    rewrite
+        Turns the file's text into delimited text.
 
     Returns
     -------
@@ -96,18 +103,20 @@ def read_table(
         raise ValueError(f"{path.name} is larger than the limit of {MAX_BYTES / 1e9:g} GB.")
     if not path.is_file():
         raise ValueError(f"{path} is not a file. Give a CSV, TSV, ARFF, xlsx or Parquet file.")
+    expected = [*required, *expected]
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
-            contents = _read_parquet(path, required, max_rows)
+            contents = _read_parquet(path, max_rows)
         elif path.suffix.lower() in (".xlsx", ".xlsm"):
-            contents = _read_workbook(path, required, sheet, max_rows)
+            contents = _read_workbook(path, expected, sheet, max_rows)
         elif path.name.lower().endswith((".arff", ".arff.gz")):
-            contents = _read_arff(read_text(path, encoding), required, max_rows)
+            contents = _read_arff(_read_text(path, encoding), max_rows)
         else:
-            contents = _read_delimited(read_text(path, encoding), required, max_rows)
+            contents = _read_delimited(rewrite(_read_text(path, encoding)), expected, max_rows)
     except (pa.ArrowException, zipfile.BadZipFile, KeyError, ParseError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"{path.name} is damaged, or is not what its name says: {reason!r:.150}") from error
+    check_names(contents.header.names, required, contents.header.is_written)
     table = _tidy(contents.header.names, contents.cells)
     notation = find_notation(table, contents.separator, marks[decimal])
     # pandas copies attrs in every operation, so they stay small.
@@ -123,7 +132,7 @@ def find_column(table: pd.DataFrame, name: str) -> str | None:
     return matches[0] if matches else None
 
 
-def read_text(path: Path, encoding: str | None) -> str:
+def _read_text(path: Path, encoding: str | None) -> str:
     """A file's text, unpacked if its name ends in .gz."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -142,7 +151,7 @@ def read_text(path: Path, encoding: str | None) -> str:
         ) from error
 
 
-def _read_arff(text: str, required: Sequence[str], max_rows: int) -> _Contents:
+def _read_arff(text: str, max_rows: int) -> _Contents:
     """liac-arff knows no comment after a value, and no dates. It would also cut an integer's fraction off and
     round long identifiers, so every attribute is declared to it as text."""
     lines = (_ARFF_COMMENT.sub(r"\1", line).strip() for line in re.split("\r\n?|\n", text))
@@ -157,7 +166,6 @@ def _read_arff(text: str, required: Sequence[str], max_rows: int) -> _Contents:
     except (arff.ArffException, ValueError) as error:
         raise ValueError("An ARFF file needs @attribute lines that differ, and then a @data line.") from error
     header, rows = Header([name for name, _ in file["attributes"]], 0), {}
-    check_names(header, required)
     numbers = numbers[len(header.names) + 1 :]
     _check_size(len(numbers), len(header.names), max_rows)
     for number in numbers:
@@ -171,11 +179,11 @@ def _read_arff(text: str, required: Sequence[str], max_rows: int) -> _Contents:
     return _Contents(header, pd.DataFrame(rows.values(), list(rows), range(len(header.names)), dtype=TEXT))
 
 
-def _read_delimited(text: str, required: Sequence[str], max_rows: int) -> _Contents:
+def _read_delimited(text: str, expected: Sequence[str], max_rows: int) -> _Contents:
     if "\0" in text[:_START]:
         raise ValueError("The file is not text. Unpack it, or save it as 'CSV UTF-8' or xlsx.")
-    separator, rows = split_rows(text[:_START], required)
-    header = find_header(rows, required)
+    separator, rows = split_rows(text[:_START], expected)
+    header = find_header(rows, expected)
     text = single_spaced(text) if separator == " " else text
     return _Contents(header, _read_rows(text, header, max_rows, separator), separator)
 
@@ -231,7 +239,7 @@ def _read_rows(text: str, header: Header, max_rows: int, separator: str) -> pd.D
     return table
 
 
-def _read_workbook(path: Path, required: Sequence[str], sheet: str | None, max_rows: int) -> _Contents:
+def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None, max_rows: int) -> _Contents:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
             raise ValueError(
@@ -240,20 +248,20 @@ def _read_workbook(path: Path, required: Sequence[str], sheet: str | None, max_r
         has_merged_cells = any(b"mergeCell " in archive.read(name) for name in archive.namelist())
     # openpyxl's quick, read-only mode does not tell which cells are merged.
     with closing(openpyxl.load_workbook(path, read_only=not has_merged_cells, data_only=True)) as book:
-        headers, errors = {}, []
+        headers = {}
         for page in book.worksheets:
-            if sheet is None or value_key(sheet) == value_key(page.title):
-                if book.read_only:
-                    page.reset_dimensions()  # some programs write a wrong size
-                try:
-                    headers[page.title] = find_header(list(islice(_sheet_rows(page), ROWS_SEEN)), required)
-                except ValueError as error:
-                    errors.append(ValueError(f"Sheet {page.title!r}: {error}"))
-        if not headers and errors:
-            raise errors[0]
-        if len(headers) != 1:
-            raise ValueError(f"Choose one of the sheets {listed(headers or book.sheetnames)} with --sheet.")
-        [(title, header)] = headers.items()
+            if book.read_only:
+                page.reset_dimensions()  # some programs write a wrong size
+            start = list(islice(_sheet_rows(page), ROWS_SEEN))
+            if value_key(sheet or page.title) == value_key(page.title) and any(
+                any(row.cells) for row in start
+            ):
+                headers[page.title] = find_header(start, expected)
+        found = {title: names_found(header.names, expected) for title, header in headers.items()}
+        best = [title for title in found if found[title] == max(found.values())]
+        if len(best) != 1:
+            raise ValueError(f"Choose one of the sheets {listed(best or book.sheetnames)} with --sheet.")
+        title, header = best[0], headers[best[0]]
         rows, width = {}, len(header.names)
         for row in islice(_sheet_rows(book[title]), header.rows_before, None):
             if any(row.cells):
@@ -273,10 +281,9 @@ def _sheet_rows(page: "openpyxl.worksheet.worksheet.Worksheet") -> Iterator[Row]
         yield Row(number, ["" if value is None else str(value).strip() for value in values])
 
 
-def _read_parquet(path: Path, required: Sequence[str], max_rows: int) -> _Contents:
+def _read_parquet(path: Path, max_rows: int) -> _Contents:
     with pyarrow.parquet.ParquetFile(path) as file:
         header = Header(file.schema_arrow.names, 0)
-        check_names(header, required)
         _check_size(file.metadata.num_rows, len(header.names), max_rows)
         columns = file.read().columns
     table = pd.DataFrame({n: _parquet_column(column) for n, column in enumerate(columns)})
