@@ -11,7 +11,6 @@ import pandas as pd
 from qfusion.readers.cells import as_categories, as_numbers, name_key, spelling_notes, value_key
 from qfusion.readers.headers import check_names
 from qfusion.readers.results import ROLES, first_clash, pair_rows, read_names
-from qfusion.stats.predictions import SUM_TOLERANCE
 from qfusion.text import listed
 
 _PROBABILITY = r"(?:p|prob|proba|probability)"
@@ -24,6 +23,7 @@ _PROBABILITY_NAMES = (
     "(.+)",
 )
 _LONGEST_CLASS_NAME = 200  # NumPy gives every cell the room of the longest
+_SUM_TOLERANCE = 0.02  # room for probabilities that were rounded when saved
 
 
 def pair_predictions(
@@ -49,11 +49,12 @@ def pair_predictions(
     rows = read_names(table, ["seed", "case", "label"], optional)
     calls = ["label", "prediction"] if "prediction" in rows and not probability_of else ["label"]
     # Predictions are matched with labels as the cells of one column are with each other.
-    spellings = pd.concat(table[role].drop_duplicates().astype(str) for role in calls).to_frame("classes")
-    as_categories(spellings, "classes")
+    spellings = pd.concat(table[role].drop_duplicates().astype(str) for role in calls)
+    spellings = spellings.to_frame(both := " or ".join(calls))
+    as_categories(spellings, both)
     notes = [
         *spelling_notes(table, rows.columns.intersection(["seed", "fold", "case", "group"])),
-        *spelling_notes(spellings, ["classes"]),
+        *spelling_notes(spellings, [both]),
     ]
 
     classes = {value_key(name): name for name in [*absent_classes, *rows["label"].cat.categories]}
@@ -168,7 +169,7 @@ def _read_probabilities(
     )
     if missing:
         values[:, list(classes).index(missing[0])] = 1 - values.sum(axis=1)
-    is_valid = (values >= 0).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
+    is_valid = (values >= 0).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= _SUM_TOLERANCE)
     if len(wrong := table.loc[~is_valid, list(columns.values())]):
         raise ValueError(
             f"Row {wrong.index[0]} has {listed(wrong.iloc[0])} in {listed(wrong)}, but probabilities lie "
