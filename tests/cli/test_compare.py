@@ -347,6 +347,18 @@ def test_a_file_for_each_seed(run_files):
     assert_same(run_files(files), stats.compare(Y, A, [B[0]] * 5))
 
 
+def test_a_file_for_each_fold_is_a_cross_validation(run_files, table):
+    parts = table.groupby(["model", table.case // 10])
+    files = {f"{model}_fold{k}.csv": rows.drop(columns="model") for (model, k), rows in parts}
+    expected = stats.compare(Y, A, B, design="cross_validation", folds=np.arange(CASES) // 10)
+    assert_same(run_files(files), expected)
+
+
+def test_a_file_of_scores_for_each_model(run_files):
+    files = {f"{name}.csv": SCORES[["seed"]].assign(Accuracy=SCORES[name]) for name in ("hybrid", "twin")}
+    assert run_files(files, "")["p_value"] == pytest.approx(ttest_rel(SCORES.hybrid, SCORES.twin).pvalue)
+
+
 def test_each_data_set_gets_its_own_verdict(run, table):
     both = pd.concat([table.assign(dataset="gut"), table.assign(dataset="blood", label=1 - table.label)])
     gut, blood = run(both)

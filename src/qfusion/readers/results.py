@@ -30,7 +30,7 @@ def read_results(
     ----------
     paths
         One table with a column "model" or a column for each model; or several, which are stacked. Each of
-        several that has no column "model" or "seed" takes them from its path.
+        several that has no column "model", "seed" or "fold" takes it from its path.
     columns
         For some of `ROLES`, the column that the user named.
     options
@@ -149,8 +149,9 @@ def _from_columns(table: pd.DataFrame, a: str, b: str) -> Iterator[pd.DataFrame]
 def _from_file(table: pd.DataFrame, path: Path, model: str) -> pd.DataFrame:
     if "model" not in table:
         table = _with_cases(table).assign(model=model)
-    if "seed" not in table and (seeds := re.findall(r"(?i)seed[ _=-]?(\d+)", str(path))):
-        table = table.assign(seed=seeds[-1])
+    for role in ("seed", "fold"):
+        if role not in table and (numbers := re.findall(rf"(?i){role}[ _=-]?(\d+)", str(path))):
+            table = table.assign(**{role: numbers[-1]})
     return table.set_axis(table.index.astype(str) + f" of {path}")
 
 
