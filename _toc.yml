@@ -30,9 +30,11 @@ parts:
       - file: book/papers/qcnn
         sections:
           - file: book/runs/qcnn
+          - file: book/runs/qcnn_converged
       - file: book/papers/transfer-learning
         sections:
           - file: book/runs/transfer_learning
+          - file: book/runs/transfer_learning_converged
       - file: book/could-it-help
         sections:
           - file: book/runs/best_chance

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from qfusion.report.results import Deciding, PaperResults
 from qfusion.report.style import COLOURS, use_style
 from qfusion.report.summary import judge_hybrids, main_tests
-from qfusion.report.tables import detection, estimate, percent, points, table
+from qfusion.report.tables import detection, estimate, percent, planted_sizes, points, table
 from qfusion.stats import compare_scores, holm
 
 use_style()
@@ -32,6 +32,7 @@ ARCHITECTURES = {
     ("adaptive_fusion_as_coded", "resnet_fixed_tshf"): "ResNet TSHF",
     ("adaptive_fusion", "resnet_trainable_shf"): "ResNet SHF",
     ("adaptive_fusion", "shallow_trainable_shf"): "shallow SHF",
+    ("transfer_learning_converged", "dressed"): "dressed circuit",
     ("graph_selection", "dg_qfs"): "DG-QFS",
     ("qcnn", "qcnn"): "quantum CNN",
     ("transfer_learning", "dressed"): "dressed circuit",
@@ -71,9 +72,9 @@ for each in tests:
 
 
 def share_taken(test):
-    """Of the largest planted gain."""
+    """Of the largest planted gain, leaving out any head start."""
     largest = test.sensitivity.planted[-1]
-    return largest.measured.difference / largest.gain
+    return largest.added.difference / largest.gain
 
 
 def show_planted_against_measured():
@@ -90,7 +91,7 @@ def show_planted_against_measured():
             low, y, high = (
                 100 * np.array([[m.low, m.difference, m.high] for m in (each.measured for each in planted)]).T
             )
-            faces = [colour if each.deciding.verdict == "better" else "white" for each in planted]
+            faces = [colour if each.is_found else "white" for each in planted]
             axis.errorbar(x, y, [y - low, high - y], color=colour, linewidth=1, elinewidth=0.7)
             axis.scatter(x, y, s=16, c=faces, edgecolors=colour, zorder=3)
         axis.plot([0, WIDEST], [0, WIDEST], color="black", linestyle=":", linewidth=1)
@@ -104,7 +105,7 @@ def show_planted_against_measured():
         axis.set_title(name)
         axis.tick_params(labelsize="small")
     keys = [Line2D([], [], color=colour, label=name) for name, colour in FINDING_COLOURS.items()]
-    keys.append(Line2D([], [], color="black", marker="o", linestyle="", label="reads better"))
+    keys.append(Line2D([], [], color="black", marker="o", linestyle="", label="found"))
     figure.legend(handles=keys, loc="outside upper center", ncols=5, fontsize="small", columnspacing=1)
     figure.supxlabel("planted gain (points)", size="medium")
     figure.supylabel("measured gain (points)", size="medium")
@@ -119,7 +120,8 @@ def detects_table():
             setting, real = test.full_setting.split(", Table")[0], test.replacement
             ends = f"{points(real.low)} to {points(real.high)}"
             rows[f"{name}, {setting}{encoding}"] = {
-                "Could have seen": detection(test.sensitivity),
+                "Missed": planted_sizes([test.sensitivity.largest_missed]) if test.sensitivity else "",
+                "Found": detection(test.sensitivity),
                 "Took": percent(max(share_taken(test), 0), 0) if test.sensitivity else "",
                 "Real gain (points)": f"{estimate(100 * real.difference)} ({ends})",
             }
@@ -209,10 +211,17 @@ def best_chance_verdicts():
     return {name: Deciding(*(family[name] for family in families)) for name in contests}
 
 
-def chosen(name):
-    """The hybrid's choices, with a row for each seed and fold."""
-    folds = contests[name].arm("hybrid").evaluations.values()
+def chosen(name, arm="hybrid"):
+    """An arm's choices, with a row for each seed and fold."""
+    folds = contests[name].arm(arm).evaluations.values()
     return pd.DataFrame([each.details for own in folds for each in own])
+
+
+def share_at_the_edge(arm):
+    """Of all the folds, those in which an arm chose the lowest or the highest of its three rates."""
+    rates = pd.concat([chosen(name, arm).rate for name in contests])
+    assert rates.nunique() == 3
+    return rates.isin([rates.min(), rates.max()]).mean()
 
 
 def best_chance_table():

@@ -1,5 +1,6 @@
 # The study's runs, and the choices fixed before them. In `parameters`, a list is an axis of a grid.
 # `summary` is for display: it lists the hybrids of `deciding` that the book's first page draws.
+# `design` says which tests are pooled together. We drew those lines after seeing the scores.
 #
 # Two follow-ups have the same rules in every notebook. They were planned after the real scores were seen.
 #
@@ -9,6 +10,7 @@
 # against its two recorded deciding controls, with the same metric and margin. The planted gain is the share
 # times the distance from a perfect score of the model with no circuit. `detects` is the smallest planted gain
 # that reads better, provided that every larger one does, and that the share 0 does not.
+# Added after these runs' scores were seen: a planted model must also beat the share 0.
 #
 # `teacher`: can the circuit learn? The labels say whether the untrained circuit's last readout is above its
 # training median. The hybrid learns them from those very angles and from new ones, beside its replacement, in
@@ -33,6 +35,7 @@ multicircuit_fusion:
   # The official split is `secondary`, since the cross-validation tests its images too.
   summary:
     - {name: "BreastMNIST, five folds", hybrids: [hybrid], follow_up: cross_validation, where: {folds: 5, condition: best}}
+    - {name: "BreastMNIST, five folds, not augmented", hybrids: [hybrid], follow_up: unaugmented_folds, where: {augment: false, folds: 5, condition: last}}
     - {name: "BreastMNIST, official split", secondary: true, hybrids: [hybrid], where: {condition: best}}
   defaults:
     dataset: breastmnist
@@ -479,6 +482,7 @@ best_chance:
       parameters: {dataset: pneumoniamnist, design: patches, epochs: 20}
 
 graph_selection:
+  design: selection
   # A partial replication: 1,561 of the 12,400 images, and four of the six planes.
   metric: accuracy
   margin: 0.01
@@ -549,6 +553,7 @@ graph_selection:
           parameters: {model: planted, dataset: fetal_planes_1561, split: [image, patient]}
 
 qcnn:
+  design: only_path
   metric: accuracy  # on the publisher's test images of classes 0 and 1, after the last step
   margin: 0.01
   # The hybrid is the network that the authors' code holds: one SU4 block a round, 51 weights, cross-entropy.
@@ -580,6 +585,8 @@ qcnn:
     - {name: "MNIST, 0 against 1", detail: autoencoder, hybrids: [qcnn], where: {dataset: mnist_01, condition: "ae8, tuned"}}
     - {name: "Fashion-MNIST, two classes", detail: PCA, hybrids: [qcnn], where: {dataset: fashion_01, condition: "pca8, tuned"}}
     - {name: "Fashion-MNIST, two classes", detail: autoencoder, hybrids: [qcnn], where: {dataset: fashion_01, condition: "ae8, tuned"}}
+    - {name: "Fashion-MNIST, converged", detail: PCA, secondary: true, hybrids: [scaled_qcnn], notebook: qcnn_converged, follow_up: converged, where: {condition: pca8}}
+    - {name: "Fashion-MNIST, converged", detail: autoencoder, secondary: true, hybrids: [scaled_qcnn], notebook: qcnn_converged, follow_up: converged, where: {condition: ae8}}
   defaults:
     dataset: fashion_01
     model: all
@@ -589,6 +596,7 @@ qcnn:
       parameters: {dataset: [fashion_01, mnist_01]}
 
 qcnn_converged:
+  design: only_path
   metric: accuracy
   margin: 0.01
   # The tuned QCNN reads worse on Fashion-MNIST, and trials suggested that its training is to blame. Here the circuit
@@ -619,6 +627,7 @@ qcnn_converged:
         - seeds: 0-9
 
 transfer_learning:
+  design: only_path
   metric: accuracy
   margin: 0.02
   # These runs train on cached features, where the authors leave the backbone's batch norm live. Their schedule
@@ -638,9 +647,11 @@ transfer_learning:
   deciding: [replacement, no_circuit]
   explaining: [linear, frozen, logistic]  # on ants and bees, one family under Holm's correction
   # Both cross-validations go on the first page and into the pooled gain.
+  # Added later: on the fetal planes, transfer_learning_converged has taken these runs' place.
   summary:
     - {name: ants and bees, hybrids: [dressed], where: {dataset: hymenoptera, folds: 5, condition: validated}}
-    - {name: fetal planes (our extension), hybrids: [dressed], where: {dataset: fetal_planes_1561, condition: validated}}
+    - {name: "fetal planes, our extension", hybrids: [dressed], notebook: transfer_learning_converged, follow_up: converged}
+    - {name: "fetal planes, authors' recipe", secondary: true, hybrids: [dressed], where: {dataset: fetal_planes_1561, condition: validated}}
   defaults:
     dataset: hymenoptera
     model: all
@@ -667,6 +678,7 @@ transfer_learning:
           parameters: {batch_norm: live}
 
 transfer_learning_converged:
+  design: only_path
   metric: accuracy
   margin: 0.02
   # On the fetal planes the dressed circuit chose the lower of its two rates in every fold, and trials suggested that
@@ -692,6 +704,5 @@ transfer_learning_converged:
   follow_ups:
     converged:
       about: The dressed circuit and its two deciding controls on the fetal planes, each trained until it stops improving.
-      pending: true
       runs:
         - seeds: 0-9

@@ -10,7 +10,7 @@ import nbformat
 import pytest
 from PIL import Image
 
-from qfusion.report.claims import ledger
+from qfusion.report.claims import ledger, read_claims
 from qfusion.report.overview import PICTURE, readme_with_findings
 from qfusion.report.summary import judge_hybrids
 from qfusion.report.summary_plot import summary_digest
@@ -81,6 +81,17 @@ def test_the_readme_shows_todays_records():
     assert read("README.md") == readme_with_findings(read("README.md"), hybrids, ledger(ROOT)), advice
     with Image.open(ROOT / PICTURE) as picture:
         assert picture.info["Comment"] == summary_digest(hybrids), advice
+
+
+def test_every_published_gain_belongs_to_a_test():
+    shown = {
+        (each.claims["notebook"], each.model, each.published.gain)
+        for each in judge_hybrids(ROOT)
+        if each.published
+    }
+    for path in ROOT.glob("book/claims/*.yml"):
+        for entry in read_claims(path.stem, ROOT).get("gains", []):
+            assert {(path.stem, model, float(gain)) for model, gain in entry["published"].items()} <= shown
 
 
 def test_the_data_page_credits_every_planned_data_set():

@@ -4,6 +4,7 @@ notebook: adaptive_fusion
 title: Adaptive fusion
 chapter: papers/adaptive-fusion
 claim: Fusing a circuit with ResNet-18 adds 3.6 points of accuracy.
+caveat: The miss on BUS-UCLM hangs on our reading. Another, which we picked out after seeing its scores, comes close.
 in_percent: true
 published_runs: 5
 where: {folds: 1, run_model: headline}
@@ -53,6 +54,16 @@ claims:
   - {<<: *inbreast, id: inbreast-shf-accuracy, published: "0.7042"}
   - {<<: *inbreast, id: inbreast-shf-f1, published: "0.7296"}
   - {<<: *inbreast, id: inbreast-shf-auc, published: "0.8028"}
+
+# The abstract does not name BUS-UCLM's best branch, so we take the classical one of each pairing.
+gains:
+  - {setting: "BreastMNIST, five folds", over: ResNet-18 alone, published: {resnet_fixed_tshf: "0.0359"},
+     minus: {model: resnet, condition: breastmnist/alone/accuracy}}
+  - {setting: "BreastMNIST, official split", over: ResNet-18 alone, published: {resnet_fixed_tshf: "0.0359"},
+     minus: {model: resnet}, claimed: []}
+  - {setting: "BUS-UCLM, by patient", over: ResNet-18 alone, published: {resnet_trainable_shf: "0.07"}, minus: {model: resnet}}
+  - {setting: "BUS-UCLM, by patient", over: the shallow CNN alone, published: {shallow_trainable_shf: "0.07"},
+     minus: {model: shallow}, claimed: []}
 
 # The least that the BUS-UCLM headline is said to gain on the best branch alone.
 bus_uclm_gain_above: 0.07

@@ -48,8 +48,13 @@ claims:
   - {<<: *t7, id: mobilenet-specificity, published: "0.9877", score: specificity}
   - {<<: *t7, id: mobilenet-kappa, published: "0.9272", score: kappa}
   - {<<: *t7, id: mobilenet-mcc, published: "0.92", score: mcc}
+  # "Most" of the pairs' scores lie in this range, which the plan reads as over half. Our subset can test that.
+  - {id: scores-in-band, source: Figure 8b, published: "0.50", at_least: true, histogram: scores/dg_qfs, between: [0.1, 0.2],
+     where: {model: dg_qfs, dataset: fetal_planes_1561, split: image, backbone: mobilenet_v2}}
+
+gains:  # 0.9673 less 0.9409
+  - &gain {setting: "fetal planes (partial), by image", over: no selection, minus: {model: none, condition: clean}, published: {dg_qfs: "0.0264"}}
+  - {<<: *gain, setting: "fetal planes (partial), by patient", claimed: []}
 
 # Table 4 prints 0.9670 for DG-QFS, where the rest of the paper has 0.9673.
-# Figure 8b: most pairs' scores lie in this range, and few above 0.3.
-scores_mostly: [0.1, 0.2]
 blurred_images: 143

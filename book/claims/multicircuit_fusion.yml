@@ -134,6 +134,11 @@ claims:
     published: "2.14"
     not_testable: It describes the author's own five runs. The chapter repeats the calculation on ours.
 
+gains:
+  - &gain {setting: "BreastMNIST, five folds", over: its classical replacement, minus: {model: twin}, published: {hybrid: "0.0237"}}
+  - {<<: *gain, setting: "BreastMNIST, five folds, not augmented"}
+  - {<<: *gain, setting: "BreastMNIST, official split", claimed: []}
+
 # Published figures that the chapter shows beside ours, and that are not claims of their own.
 context:
   # Section V-E: counts over five runs. Rows are the true class and columns the predicted one, malignant first.

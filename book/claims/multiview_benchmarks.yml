@@ -10,8 +10,8 @@ shared:
   # Table 4's two initialisations share one set of folds, so they count as one run. `sd` is its SD over folds.
   - &t4 {source: Table 4, score: macro_f1, pooled: true, published_runs: 1, open_point: "The widths, batch size, patience and monitoring share are ours."}
   - &digits {<<: *t4, open_point: "The 900 digits, the widths, batch size, patience and monitoring share are ours."}
-  - &t7 {source: Table 7, score: macro_f1, published_runs: 1, open_point: "The optimiser, batch size, widths and input angles are ours."}
-  - &subset {<<: *t7, open_point: "The three classes, their sample of rows, the optimiser, batch size, widths and input angles are ours."}
+  - &t7 {source: Table 7, score: macro_f1, published_runs: 1, open_point: "The optimiser, batch size and widths are ours, and so is the choice between the paper's two encodings."}
+  - &subset {<<: *t7, open_point: "The three classes, their sample of rows, the optimiser, batch size, widths and encoding are ours."}
 
 claims:
   - {<<: *t4, id: matched-wine-mlp, published: "0.963", sd: 0.031, where: {experiment: matched, dataset: wine, model: mlp}}
@@ -59,3 +59,22 @@ claims:
   - {<<: *t7, id: stages-steel-attention, published: "0.771", where: {experiment: stages, dataset: steel, model: attention}}
   - {<<: *t7, id: stages-steel-early, published: "0.738", where: {experiment: stages, dataset: steel, model: early}}
   - {<<: *t7, id: stages-steel-late, published: "0.717", where: {experiment: stages, dataset: steel, model: late}}
+
+# By subtraction. The abstract claims a gain on four data sets, and `claimed` names each table's best hybrid there, if it gains.
+gains:
+  - {setting: "Wine, Table 4", over: a plain network, minus: {model: mlp}, claimed: [att_cq],
+     published: {att_cq: "0.012", concat_cq: "0.003"}}
+  - {setting: "WDBC, Table 4", over: a plain network, minus: {model: mlp}, claimed: [att_cq],
+     published: {att_cq: "0.002", concat_cq: "-0.001"}}
+  - {setting: "Digits (subset), Table 4", over: a plain network, minus: {model: mlp}, claimed: [],
+     published: {att_cq: "-0.003", concat_cq: "-0.009"}}
+  - {setting: "Wine, Table 7", over: a plain network, minus: {model: classical}, claimed: [attention],
+     published: {early: "-0.015", latent: "-0.099", attention: "0.024", late: "-0.091"}}
+  - {setting: "WDBC, Table 7", over: a plain network, minus: {model: classical}, claimed: [],
+     published: {early: "-0.006", latent: "-0.016", attention: "0.000", late: "-0.012"}}
+  - {setting: "Covertype (subset), Table 7", over: a plain network, minus: {model: classical}, claimed: [],
+     published: {early: "-0.005", latent: "-0.040", attention: "-0.031", late: "-0.017"}}
+  - {setting: "Fashion-MNIST (subset), Table 7", over: a plain network, minus: {model: classical}, claimed: [early],
+     published: {early: "0.002", latent: "-0.006", attention: "-0.006", late: "-0.005"}}
+  - {setting: "Steel Plates, Table 7", over: a plain network, minus: {model: classical}, claimed: [attention],
+     published: {early: "-0.030", latent: "-0.128", attention: "0.003", late: "-0.051"}}

@@ -3,6 +3,7 @@ reference: Alavi et al., arXiv:2610.21395
 notebook: multiview_synthetic
 chapter: papers/multiview-synthetic
 where: {dataset: all}
+constructed: true
 
 # What the claims of a table have in common. `<<` copies one of these into a claim.
 shared:
@@ -11,7 +12,7 @@ shared:
   - &t2 {source: Table 2, score: brier, published_runs: 10, open_point: "The circuit's depth and angles are ours."}
   - &t2_text {<<: *t2, source: Text on Table 2}
   - &random {<<: *t2, open_point: "The circuit's depth and angles, and how RP and RF are drawn, are ours."}
-  - &count {<<: *t2_text, score: share}
+  - &count {<<: *t2_text, score: share, rival: 0.8}  # one wrong choice in five
   - &t3 {source: Table 3, score: log_loss, published_runs: 3, open_point: "The circuit, the scores a and b, and the classical features are ours."}
   - &t3_text {<<: *t3, source: Text on Table 3}
 

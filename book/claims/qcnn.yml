@@ -34,3 +34,11 @@ claims:
      where: {model: cnn3, dataset: fashion_01, condition: pca8}}
   - {id: cnn3-fashion-ae8, source: "stored runs, CNN_result.py", published: "0.9238", score: accuracy,
      where: {model: cnn3, dataset: fashion_01, condition: ae8}}
+
+# The circuit with two blocks less the two-channel CNN, from the lists above. Ours is the same pair, as coded.
+gains:
+  - {setting: "MNIST, 0 against 1, PCA", published: {qcnn: "0.0748"}, where: {model: double, condition: pca8},
+     <<: &cnn {over: their smallest CNN, minus: {model: cnn2}}}
+  - {setting: "MNIST, 0 against 1, autoencoder", published: {qcnn: "0.1422"}, where: {model: double, condition: ae8}, <<: *cnn}
+  - {setting: "Fashion-MNIST, two classes, PCA", published: {qcnn: "0.0508"}, where: {model: double, condition: pca8}, <<: *cnn}
+  - {setting: "Fashion-MNIST, two classes, autoencoder", published: {qcnn: "0.0671"}, where: {model: double, condition: ae8}, <<: *cnn}

@@ -30,3 +30,6 @@ claims:
     published: "0.9542"
     score: accuracy
     where: {model: linear, folds: 1, condition: last}
+
+gains:  # dressed-best less linear-best. The authors draw no conclusion from it.
+  - {setting: ants and bees, over: a linear head, minus: {model: linear}, published: {dressed: "0.0131"}}

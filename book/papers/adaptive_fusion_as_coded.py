@@ -1,5 +1,7 @@
 """The tables and plots of adaptive-fusion.md that come from the runs by the authors' scripts."""
 
+from itertools import product
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from qfusion.report.tables import number, percent, table
 
 results = PaperResults("adaptive_fusion_as_coded").follow_up("authors_protocol")
 STARTS = {"f1": "F1", "balanced_accuracy": "balanced accuracy", "accuracy": "accuracy"}
+ORIGINS = {rule: f"chosen by {words}" for rule, words in STARTS.items()} | {"breastmnist": "from BreastMNIST"}
 BRANCHES = {
     "resnet": "ResNet-18",
     "shallow": "shallow CNN",
@@ -38,7 +41,13 @@ def five_fusions(model, images, stage, rule="accuracy"):
 
 
 resnet, fused = scores("resnet", "breastmnist", "alone"), five_fusions(TSHF, "breastmnist", "frozen")
-static = five_fusions(SHF, "bus_uclm", "from_f1")
+# Every reading of BUS-UCLM: the model, where its branches come from, and what chooses the fusion's checkpoint.
+readings = {
+    (model, origin, rule): five_fusions(model, "bus_uclm", f"from_{origin}", rule)
+    for model, origin, rule in product((SHF, SHALLOW), ORIGINS, STARTS)
+}
+JUDGED, CLOSEST = (SHF, "f1", "accuracy"), (SHF, "breastmnist", "f1")
+static, closest = readings[JUDGED], readings[CLOSEST]
 
 
 def best_by_validation(seeds):
@@ -62,18 +71,20 @@ def share_called_malignant(own):
     return own.recall_1 * bus_labels.mean() + (1 - own.recall_0) * (1 - bus_labels.mean())
 
 
-def bus_rows():
+def readings_table():
     rows = {}
-    for model, name in {SHF: "ResNet-18", SHALLOW: "shallow"}.items():
-        for start, words in STARTS.items():
-            rows[f"{name} SHF, branches by {words}"] = five_fusions(model, "bus_uclm", f"from_{start}")
-        rows[f"{name} SHF, branches from BreastMNIST"] = five_fusions(model, "bus_uclm", "from_breastmnist")
-        if model == SHF:
-            for rule in ("f1", "balanced_accuracy"):
-                label = f"{name} SHF, branches by F1, fusion by {STARTS[rule]}"
-                rows[label] = five_fusions(model, "bus_uclm", "from_f1", rule)
-    rows["ResNet-18 SHF with a convolution"] = scores("resnet_trainable_conv_shf", "bus_uclm", "from_f1_0")
-    rows["ResNet-18 SHF with zeros"] = scores("resnet_zero_shf", "bus_uclm", "from_f1_0")
+    for (model, origin, rule), own in readings.items():
+        mean = percent(own.accuracy.mean())
+        cell = f"**{mean}**" if (model, origin, rule) == JUDGED else mean
+        row = rows.setdefault(f"{BRANCHES[model.partition('_')[0]]}, branches {ORIGINS[origin]}", {})
+        row[f"Fusion chosen by {STARTS[rule]}"] = f"{cell}<br>(best {percent(own.accuracy.max())})"
+    return table(rows, corner="SHF, test accuracy")
+
+
+def bus_rows():
+    rows = {"SHF, the reading that we judge": static, "SHF, the closest reading": closest}
+    rows["SHF as judged, with a convolution"] = scores("resnet_trainable_conv_shf", "bus_uclm", "from_f1_0")
+    rows["SHF as judged, with zeros"] = scores("resnet_zero_shf", "bus_uclm", "from_f1_0")
     return rows | {
         f"{name} alone": scores(branch, "bus_uclm", "alone", "f1") for branch, name in BRANCHES.items()
     }

@@ -63,6 +63,8 @@ found = results.findings()
 published = {key.replace("-", "_"): finding.published for key, finding in found.items()}
 claimed_gain = published["dg_qfs"] - published["none"]
 K = results.plan["k"]
+in_band = found["scores-in-band"]
+BAND = next(claim["between"] for claim in results.claims["claims"] if claim["id"] == in_band.id)
 
 dg_qfs = results.arm("dg_qfs")
 first = dg_qfs.records[0].arrays
@@ -74,9 +76,10 @@ explaining = results.explaining("dg_qfs")
 
 def six_class_verdict():
     """Whether the paper's own task could be tested, which it can once a reader has run it."""
-    if judged(found.values()):
-        return f"your six-class runs are consistent with [{tally(found.values())}](../published.md) of them"
-    return f"the paper's {percent(published['dg_qfs'], 2)} and its other numbers are **not testable** here"
+    six_class = [each for each in found.values() if each != in_band]
+    if judged(six_class):
+        return f"your six-class runs are consistent with [{tally(six_class)}](../published.md) of them"
+    return f"the paper's {percent(published['dg_qfs'], 2)} and its other scores are **not testable** here"
 
 
 def accuracy(model, k=K, **settings):
@@ -177,18 +180,13 @@ def score_histogram(model="dg_qfs", runs=dg_qfs):
     return counts / counts.sum()
 
 
-def share_in_papers_band():
-    low, high = (round(100 * end) for end in results.claims["scores_mostly"])
-    return score_histogram()[low:high].sum()
-
-
 def show_scores():
     figure, (left, right) = plt.subplots(1, 2, figsize=(6.8, 2.9))
     surface = first["score_surface"].astype(float)
     image = left.imshow(surface, origin="lower", extent=(0, 1, 0, 1), vmin=0, vmax=1)
     figure.colorbar(image, label="score (bits)")
     left.set(xlabel="one feature", ylabel="the other")
-    right.axvspan(*results.claims["scores_mostly"], color="0.88")
+    right.axvspan(*BAND, color="0.88")
     right.stairs(100 * score_histogram(), np.linspace(0, 1, 101), fill=True)
     right.set(xlabel="score (bits)", ylabel="pairs (%)")
     plt.show()

@@ -1,6 +1,9 @@
 """Tables shared by the two chapters in which the circuit is the only path."""
 
-from qfusion.report.tables import gain, percent, points, table
+import numpy as np
+import pandas as pd
+
+from qfusion.report.tables import count, gain, percent, points, table
 
 LEARNERS = {
     "own_angles": "the circuit, from the teacher's angles",
@@ -14,11 +17,39 @@ def planted_table(sensitivities):
     for setting, found in sensitivities.items():
         for each in found.planted[1:]:  # With a share of 0, it is the replacement.
             rows[f"{setting}: {each.share:.0%} told"] = {
-                "Verdict": each.deciding.verdict,
+                "Found": "yes" if each.is_found else "no",
                 "Planted (points)": points(each.gain),
                 "Measured over the replacement": gain(each.measured),
             }
     return table(rows)
+
+
+def choices(arm):
+    """What the validation cases chose, with a row for each seed and fold."""
+    return pd.DataFrame([each.details for folds in arm.evaluations.values() for each in folds])
+
+
+def has_converged(arm):
+    """Whether every chosen rate lies inside the range that was tried, and every fit stopped by itself."""
+    own, ceiling = choices(arm), next(iter(arm.records.values())).parameters["epochs"]
+    is_inside = (own.lowest_rate < own.learning_rate) & (own.learning_rate < own.highest_rate)
+    return is_inside.all() and own.epochs_run.max() < ceiling
+
+
+def search_table(arms):
+    rows = {}
+    for name, arm in arms.items():
+        rates, epochs = choices(arm).learning_rate, choices(arm).epoch
+        rows[name] = {
+            "Chosen rates": f"{_rate(rates.min())} to {_rate(rates.max())}",
+            "Best epochs": f"{count(epochs.min())} to {count(epochs.max())}",
+            "Median epoch": count(epochs.median()),
+        }
+    return table(rows, corner="Network")
+
+
+def _rate(value):
+    return np.format_float_positional(value, precision=1, fractional=False, trim="-")
 
 
 def taught_accuracies(results, hybrid):

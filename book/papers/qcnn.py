@@ -1,15 +1,13 @@
 """The tables and plots of qcnn.md."""
 
-from functools import cache
-
 import matplotlib.pyplot as plt
 import numpy as np
+from only_path import choices, search_table
 
 from qfusion.report.results import PaperResults
 from qfusion.report.sensitivity import sensitivity
 from qfusion.report.style import COLOURS, use_style
 from qfusion.report.tables import findings_table, gain, percent, table
-from qfusion.stats import compare
 
 use_style()
 SETTINGS = {
@@ -47,6 +45,22 @@ tuned = {
 deciding = {name: own.deciding("qcnn") for name, own in tuned.items()}
 sensitivities = {name: sensitivity(own, "qcnn") for name, own in tuned.items()}
 
+# Planned afterwards, for the two settings in which the tuned circuit reads worse.
+later = PaperResults("qcnn_converged").follow_up("converged")
+converged = {
+    name: later.where(condition=reduction) for name, (dataset, reduction) in SETTINGS.items() if dataset == "fashion_01"
+}
+CONVERGED = {"scaled_qcnn": "QCNN with scales", "replacement": "replacement", "no_circuit": "no circuit"}
+
+
+def stored_lead(side):
+    """Of the circuit with two blocks over the smallest CNN, over the four settings: "published" or "ours"."""
+    means = {
+        model: np.mean([getattr(each, side) for key, each in findings.items() if key.startswith(model)])
+        for model in ("double", "cnn2")
+    }
+    return means["double"] - means["cnn2"]
+
 
 def stored_runs_table():
     rows = {}
@@ -56,26 +70,19 @@ def stored_runs_table():
     return findings_table(rows, "Test accuracy (%)")
 
 
-@cache
-def classes_given(model, setting, change):
-    """The test labels, and the class that each seed's network gave each image."""
+def in_contest(setting, change):
     dataset, reduction = SETTINGS[setting]
-    arm = results.arm(model, dataset=dataset, condition=f"{reduction}, {change}")
-    tested = [evaluation for [evaluation] in arm.evaluations.values()]
-    return tested[0].labels, np.stack([each.predictions for each in tested])
+    return results.where(dataset=dataset, condition=f"{reduction}, {change}")
 
 
-@cache
 def contest(setting, change):
-    labels, qcnn = classes_given("qcnn", setting, change)
-    _, cnn = classes_given("cnn", setting, change)
-    return compare(labels, qcnn, cnn, margin=results.plan["margin"])
+    return in_contest(setting, change).compare("qcnn", "cnn")
 
 
 def gives_one_class(model):
     """For each run as coded, in all four settings, whether every test image got the same class."""
-    given = [classes_given(model, setting, "as coded")[1] for setting in SETTINGS]
-    return np.concatenate([np.ptp(each, axis=1) == 0 for each in given])
+    tested = [in_contest(setting, "as coded").arm(model).held_out() for setting in SETTINGS]
+    return np.concatenate([np.ptp(each.probabilities.argmax(axis=2), axis=1) == 0 for each in tested])
 
 
 def mean_gap(change):
@@ -127,3 +134,27 @@ def explaining_table():
             for other, result in own.explaining("qcnn").items()
         }
     return table(rows, corner="The QCNN's gain over")
+
+
+def share_at_the_highest_rate(model):
+    """Of the tuned runs, those that chose Adam at 0.1, which is the third and the sixth setting."""
+    return np.mean([choices(own.arm(model)).setting % 3 == 2 for own in tuned.values()])
+
+
+def converged_table():
+    rows = {name: {} for name in CONVERGED.values()}
+    for model, name in CONVERGED.items():
+        for setting, own in converged.items():
+            before, after = accuracy(model.removeprefix("scaled_"), setting), own.arm(model).scores().accuracy.mean()
+            rows[name][setting] = f"{percent(before)} → **{percent(after)}**"
+    return table(rows, corner="200 steps → converged")
+
+
+def rates_table():
+    return search_table(
+        {
+            f"{name}, {setting.split(', ')[1]}": own.arm(model)
+            for model, name in CONVERGED.items()
+            for setting, own in converged.items()
+        }
+    )

@@ -2,7 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
-from only_path import seeds_table
+from only_path import choices, search_table
 
 from qfusion.report.forest import show_forest
 from qfusion.report.results import PaperResults
@@ -18,19 +18,22 @@ HEADS = {
     "no_circuit": "no circuit",
 }
 NAMES = HEADS | {"frozen": "untrained angles", "logistic": "logistic regression"}
+TUNED = ("dressed", "replacement", "no_circuit")
 EPOCHS = {
     "best on test": "Best on the test images",
     "last": "Last",
     "validated": "Chosen on validation images",
 }
-ANTS, FETAL = "ants and bees", "fetal planes (our extension)"
+ANTS, FETAL, RECIPE = "ants and bees", "fetal planes, converged", "fetal planes, authors' recipe"
 
 results = PaperResults("transfer_learning")
 findings = results.findings()
 own_split = results.where(dataset="hymenoptera", folds=1)
+converged = PaperResults("transfer_learning_converged").follow_up("converged")
 cross_validated = {
     ANTS: results.where(dataset="hymenoptera", folds=5, condition="validated"),
-    FETAL: results.where(dataset="fetal_planes_1561", condition="validated"),
+    FETAL: converged,
+    RECIPE: results.where(dataset="fetal_planes_1561", condition="validated"),
 }
 deciding = {name: own.deciding("dressed") for name, own in cross_validated.items()}
 sensitivities = {name: sensitivity(own, "dressed") for name, own in cross_validated.items()}
@@ -85,11 +88,29 @@ def show_controls():
     )
 
 
-def fetal_accuracies(head):
+def fetal_accuracies(head, training):
     """Over all the folds, for each seed."""
-    return cross_validated[FETAL].arm(head).pooled_scores().accuracy
+    return cross_validated[training].arm(head).pooled_scores().accuracy
 
 
 def fetal_table():
-    heads = ("dressed", "replacement", "no_circuit", "logistic")
-    return seeds_table({NAMES[head]: fetal_accuracies(head) for head in heads}, "On the fetal planes")
+    def cell(head, training):
+        own = fetal_accuracies(head, training)
+        return f"**{percent(own.mean())}**<br>({percent(own.min())} to {percent(own.max())})"
+
+    rows = {
+        NAMES[head]: {"Authors' recipe": cell(head, RECIPE), "Converged": cell(head, FETAL)} for head in TUNED
+    }
+    rows[NAMES["logistic"]] = {"Authors' recipe": cell("logistic", RECIPE)}
+    return table(rows, corner="Accuracy on the fetal planes")
+
+
+def share_at_the_lower_rate(head, test):
+    """Of the folds in which a head chose between the authors' rate and ten times that."""
+    return (
+        choices(cross_validated[test].arm(head)).learning_rate == results.plan["defaults"]["learning_rate"]
+    ).mean()
+
+
+def rates_table():
+    return search_table({NAMES[head]: converged.arm(head) for head in TUNED})

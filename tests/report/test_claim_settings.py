@@ -18,7 +18,7 @@ def findings(scores, *overrides):
     claim = {"id": "x", "source": "Table", "published": "0.967", "score": "share", "where": {"model": "arm"}}
     claims = {
         "published_runs": 20,
-        "widest": 100,
+        "rival": 100,
         "open_point": "the file's",
         "claims": [claim | o for o in overrides],
     }

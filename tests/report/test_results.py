@@ -16,7 +16,7 @@ from qfusion.cli import app
 from qfusion.report.claims import ledger
 from qfusion.report.results import PaperResults
 from qfusion.report.sensitivity import sensitivity
-from qfusion.report.summary import judge_hybrids
+from qfusion.report.summary import count_verdicts, judge_hybrids
 from qfusion.report.tables import follow_up_list, gain
 from qfusion.runs import Evaluation, Record, planned_runs
 from qfusion.runs.notebook import read_notebook
@@ -68,11 +68,11 @@ def write_record(folder, notebook, parameters, evaluations):
     Record(path, notebook, parameters, evaluations, {}, {}, {"finished": "2027-01-01"}).write()
 
 
-def record_runs(study, runs):
+def record_runs(study, runs, notebook="toy"):
     for run in runs:
         setting = (run["seed"], run["dataset"], run["epochs"])
         evaluations = [evaluation(each, "clean", LABELS, predictions(each, *setting)) for each in ACCURACY]
-        write_record(study / "book/results", "toy", run, evaluations)
+        write_record(study / "book/results", notebook, run, evaluations)
 
 
 @pytest.fixture
@@ -151,12 +151,33 @@ def test_a_claim_may_name_another_notebook_and_average_its_conditions(study):
 def test_the_verdicts_command_ends_with_the_pooled_row(study):
     *rows, pooled = json.loads(CliRunner().invoke(app, ["verdicts", "--json"]).stdout)
     keys = ["notebook", "setting", "hybrid", "cases", "seeds", "gain", "low", "high", "verdict", "detects"]
-    assert all(list(row) == keys for row in [*rows, pooled])
+    assert all(list(row) == [*keys, "published"] for row in [*rows, pooled])
     gains = [compared("hybrid", "twin", dataset).difference for dataset in SETS]
     assert [row["gain"] for row in rows] == gains
     assert (pooled["notebook"], pooled["cases"], pooled["verdict"]) == ("pooled", 1800, "better")
     assert min(gains) < pooled["gain"] < max(gains) and pooled["low"] < 0.1 < pooled["high"]
     assert "pooled" in CliRunner().invoke(app, ["verdicts"]).stdout
+
+
+def test_each_design_is_pooled_apart(study):
+    (study / "notebooks/other.py").write_text(NOTEBOOK)
+    other = PLAN | {"design": "only_path", "deciding": ["plain", "none"]}
+    (study / "notebooks/plan.yml").write_text(yaml.safe_dump({"toy": PLAN, "other": other}))
+    record_runs(study, planned_runs("other"), "other")
+    rows = json.loads(CliRunner().invoke(app, ["verdicts", "--json"]).stdout)
+    beside, only_path = [row for row in rows if row["notebook"] == "pooled"]
+    assert "beside" in beside["setting"] and beside["low"] < 0.9 - 0.8 < beside["high"] < 0.15
+    assert "only path" in only_path["setting"] and only_path["low"] < 0 < only_path["high"] < 0.05
+
+
+def test_a_published_gain_meets_our_interval_for_the_same_two_models(study):
+    gains = [{"setting": "b", "over": "nothing", "minus": {"model": "none"}, "published": {"hybrid": "0.05"}}]
+    (study / "book/claims/toy.yml").write_text(yaml.safe_dump(CLAIMS | {"gains": gains}))
+    rows = json.loads(CliRunner().invoke(app, ["verdicts", "--json"]).stdout)
+    assert [row["published"] for row in rows] == [None, 0.05, None, None]
+    published = judge_hybrids()[1].published
+    assert published.ours == compared("hybrid", "none", "b") and published.is_excluded
+    assert not replace(published, gain=published.ours.low - 0.009).is_excluded  # 0.05 hides up to 0.01.
 
 
 def record_planted(study, runs, heard):
@@ -201,6 +222,17 @@ def test_detects_is_the_smallest_planted_gain_that_beats_both_controls(study, he
     assert [each.replacement for each in hybrids] == before
 
 
+def test_a_head_start_is_not_a_planted_gain_that_was_found(study):
+    planted = {"runs": [{"seeds": "0-4", "parameters": {"model": "planted"}}]}
+    (study / "notebooks/plan.yml").write_text(
+        yaml.safe_dump({"toy": PLAN | {"follow_ups": {"planted": planted}}})
+    )
+    record_planted(study, planned_runs("toy", follow_up="planted"), {0: 0.42, 60: 0.47, 100: 1})
+    found = sensitivity(PaperResults("toy").where(dataset="a").judged_by(margin=0.03), "hybrid")
+    assert [each.deciding.verdict == "better" for each in found.planted] == [False, True, True]
+    assert (found.largest_missed.share, found.smallest_found.share) == (0.6, 1)
+
+
 def test_a_follow_up_may_name_its_own_planted_runs(study):
     def planted(**parameters):
         return {"runs": [{"seeds": "0-4", "parameters": {"model": "planted"} | parameters}]}
@@ -226,13 +258,28 @@ def test_a_gain_inside_the_margin_leaves_no_room(study):
     assert (found.detects, found.finding) == (None, "no room")
 
 
+def test_a_silent_test_is_not_tallied_as_a_verdict_on_circuits(study):
+    planted = {"runs": [{"seeds": "0-4", "parameters": {"model": "planted", "dataset": SETS}}]}
+    plan = PLAN | {"margin": 0.05, "deciding": ["plain", "none"], "summary": PLAN["summary"][:3]}
+    (study / "notebooks/plan.yml").write_text(
+        yaml.safe_dump({"toy": plan | {"follow_ups": {"planted": planted}}})
+    )
+    for run in planned_runs("toy", follow_up="planted"):
+        record_planted(study, [run], {0: 0, 30: 0.3, 100: 1 if run["dataset"] == "a" else 0})
+    hybrids = judge_hybrids()
+    assert {each.verdict for each in hybrids} == {"equivalent"}
+    assert count_verdicts(hybrids) == "1 equivalent, 2 silent on circuits"
+    assert [each.sensitivity.largest_missed.share for each in hybrids] == [0.3, 1, 1]
+
+
 def test_a_bound_just_below_zero_keeps_its_sign():
     result = replace(compared("hybrid", "twin"), difference=0.009, low=-0.0003, high=0.019)
     assert gain(result) == "+0.9 points (−0.03 to +1.9)"
 
 
 def six_class_findings(folder):
-    return PaperResults("graph_selection", folder, study=ROOT).findings()
+    found = PaperResults("graph_selection", folder, study=ROOT).findings()
+    return {name: each for name, each in found.items() if name != "scores-in-band"}
 
 
 @cache
@@ -255,7 +302,7 @@ def test_a_readers_six_class_records_give_the_untestable_claims_verdicts(tmp_pat
     record_six_classes(tmp_path, 0, errors=18)  # the same seed again
     record_six_classes(tmp_path, 1, errors=300, epochs=1)  # a trial
     record_six_classes(tmp_path, 2, errors=300, split="patient")
-    record_six_classes(tmp_path, 3, errors=300, dataset="fetal_planes_1561")
+    record_six_classes(tmp_path, 30, errors=300, dataset="fetal_planes_1561")
     assert {each.verdict for each in six_class_findings(tmp_path).values()} == {"not testable"}
 
     record_six_classes(tmp_path, 4, errors=20)

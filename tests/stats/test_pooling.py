@@ -28,18 +28,25 @@ def test_it_solves_paule_and_mandels_equation():
     mean, variance = np.average(gains, weights=weights), 1 / weights.sum()
     found = pool_sets(gains, errors)
     assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, 4, mean, variance**0.5), rel=1e-3)
-    expected = stats.t.interval(0.95, 3, mean, (variance + between) ** 0.5)
-    assert (found.new_low, found.new_high) == pytest.approx(expected, rel=1e-3)
+    assert found.between_sd == pytest.approx(between**0.5, rel=1e-3)
+
+
+def coverage(sets, between):
+    generator, errors, held = np.random.default_rng(0), np.geomspace(0.001, 0.02, sets), []
+    for _ in range(500):
+        found = pool_sets(generator.normal(generator.normal(0.005, between, sets), errors), errors)
+        held.append(found.low < 0.005 < found.high)
+    return np.mean(held)
 
 
 @pytest.mark.parametrize("between", [0, 0.01])
-def test_the_interval_holds_the_mean_and_the_range_a_new_gain(between):
-    generator, errors, held = np.random.default_rng(0), np.geomspace(0.001, 0.02, 11), []
-    for _ in range(500):
-        *true, new = generator.normal(0.005, between, 12)
-        found = pool_sets(generator.normal(true, errors), errors)
-        held.append([found.low < 0.005 < found.high, found.new_low < new < found.new_high])
-    assert np.mean(held, axis=0).min() > 0.91
+def test_the_interval_holds_the_mean(between):
+    assert coverage(11, between) > 0.91
+
+
+@pytest.mark.parametrize("sets", [2, 4])
+def test_with_few_unlike_data_sets_it_holds_it_about_nine_times_in_ten_as_the_conclusions_say(sets):
+    assert coverage(sets, between=0.01) == pytest.approx(0.9, abs=0.03)
 
 
 def test_more_models_on_one_data_set_give_it_no_more_weight():
@@ -48,7 +55,7 @@ def test_more_models_on_one_data_set_give_it_no_more_weight():
 
 
 def test_too_few_data_sets_and_mixed_metrics_are_refused():
-    with pytest.raises(ValueError, match="3 data sets or more"):
-        pool_sets([0, 0], [1, 1])
+    with pytest.raises(ValueError, match="2 data sets or more"):
+        pool_sets([0], [1])
     with pytest.raises(ValueError, match="different metrics"):
         pool({metric: [result(0, 1, metric)] for metric in ("accuracy", "F1", "AUC")})

@@ -12,7 +12,7 @@ from qfusion.runs import Evaluation, PlannedRun, Record
 from qfusion.stats import Comparison, compare, compare_scores
 from qfusion.stats.scores import classification_scores
 
-_LOSSES = {"rmse": "RMSE", "brier": "Brier loss", "log_loss": "log loss"}
+LOSSES = {"rmse": "RMSE", "brier": "Brier loss", "log_loss": "log loss"}
 
 
 class MissingRunsError(ValueError):
@@ -182,8 +182,8 @@ def _compare_recorded_scores(
     return compare_scores(
         a.scores()[metric][seeds],
         b.scores()[metric][seeds],
-        higher_is_better=metric not in _LOSSES,
-        metric=_LOSSES.get(metric, metric),
+        higher_is_better=metric not in LOSSES,
+        metric=LOSSES.get(metric, metric),
         design="independent",
         **options,
     )
@@ -218,6 +218,9 @@ def _pool(folds: tuple[Evaluation, ...]) -> HeldOut:
     by_fold = {name: [fold.arrays[name] for fold in folds] for name in names}
     arrays = {name: np.concatenate(parts) for name, parts in by_fold.items()}
     arrays["folds"] = np.repeat(np.arange(len(folds)), [len(part) for part in by_fold["cases"]])
+    if "probabilities" not in arrays:  # Some records keep only the predicted classes.
+        calls = np.concatenate([fold.arrays["predictions"] for fold in folds])
+        arrays["probabilities"] = np.eye(max(calls.max(), arrays["labels"].max()) + 1)[calls]
     # Half precision is for storage, and too coarse to sum losses in.
     arrays["probabilities"] = arrays["probabilities"].astype(float)
     order = np.argsort(arrays["cases"])

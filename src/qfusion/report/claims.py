@@ -1,7 +1,8 @@
 """Each published number in `book/claims`, judged against the records that test it."""
 
+import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
@@ -9,13 +10,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from qfusion.report.arms import Arm, MissingRunsError, select_arm
+from qfusion.report.arms import LOSSES, Arm, MissingRunsError, select_arm
 from qfusion.runs import PlannedRun, Record, find_study, load_records, planned_records
 from qfusion.runs.notebook import read_notebook
 from qfusion.runs.study import RERUN_VARIABLE, read_yaml
-from qfusion.stats.replication import NOT_TESTABLE, WIDEST, prediction_interval, replication_verdict
+from qfusion.stats.replication import NOT_TESTABLE, prediction_interval, replication_verdict
 
 CLAIMS = Path("book/claims")
 MISSING = "missing"
@@ -36,13 +38,16 @@ class Finding:
     ours : float or None
         Our mean over `runs` runs.
     low, high : float or None
-        Our 95% prediction interval for the mean of as many runs as the paper made.
+        Our 95% prediction interval for the mean of as many runs as the paper made. That of a share
+        stays within 0 and 1.
     verdict : str
         `consistent`, `ours higher`, `ours lower`, `not testable` or `missing`.
     note : str or None
         The reading on which the verdict hangs, or why there is none.
     follow_up : str or None
         The follow-up that tests the number, where the first plan does not.
+    constructed : bool
+        Whether the number is from synthetic data.
     """
 
     paper: str
@@ -57,6 +62,7 @@ class Finding:
     runs: int = 0
     note: str | None = None
     follow_up: str | None = None
+    constructed: bool = False
 
 
 def judged(findings: Iterable[Finding]) -> list[Finding]:
@@ -166,6 +172,7 @@ def _unjudged(paper: str, claim: dict[str, Any]) -> Finding:
         decimals=-int(Decimal(printed).as_tuple().exponent),
         verdict=MISSING,
         follow_up=claim.get("follow_up"),
+        constructed=claim.get("constructed", False),
     )
 
 
@@ -175,7 +182,7 @@ def _judge_on_runs(finding: Finding, claim: dict[str, Any], runs: Sequence[Plann
         condition = where.get("condition", "clean")
         conditions = condition if isinstance(condition, list) else [condition]
         arms = [select_arm(runs, **where | {"condition": each}) for each in conditions]
-        return sum(_measure(claim)(arm)[claim["score"]] for arm in arms) / len(arms)
+        return sum(_measure(claim, arm) for arm in arms) / len(arms)
 
     try:
         scores = scores_of(claim["where"])
@@ -184,19 +191,38 @@ def _judge_on_runs(finding: Finding, claim: dict[str, Any], runs: Sequence[Plann
     except MissingRunsError as error:
         return replace(finding, note=str(error))
     low, high = prediction_interval(scores.to_numpy(), claim["published_runs"], step=claim.get("step", 0))
-    widest = claim.get("widest", WIDEST)
-    verdict = replication_verdict(finding.published, low, high, decimals=finding.decimals, widest=widest)
+    least, most, rival = _range_and_rival(claim, finding.published, scores)
+    low, high, ours = max(low, least), min(high, most), float(scores.mean())
+    limits = {"rival": claim.get("rival", rival), "widest": claim.get("widest", math.inf)}
+    verdict = replication_verdict(finding.published, low, high, decimals=finding.decimals, **limits)
+    if claim.get("at_least") and verdict == "ours higher":
+        verdict = "consistent"
     note = claim.get("open_point")
     if verdict == NOT_TESTABLE:
-        note = f"Our runs vary so much that their interval is wider than {widest:g}, and tests nothing."
-    ours = float(scores.mean())
+        note = "Our runs vary too much to tell this number from a rival, such as no gain or twice the errors."
     return replace(finding, ours=ours, low=low, high=high, verdict=verdict, runs=len(scores), note=note)
 
 
-def _measure(claim: dict[str, Any]) -> Callable[[Arm], pd.DataFrame]:
+def _range_and_rival(claim: dict[str, Any], published: float, ours: pd.Series) -> tuple[float, float, float]:
+    """The least and the most that the number can be, and a value that would tell another story."""
+    if "minus" in claim:
+        return -math.inf, math.inf, 0.0
+    score = claim.get("score", "")
+    if score in LOSSES or score.endswith("loss") or max(published, ours.max()) > 1:
+        return 0.0 if ours.min() >= 0 else -math.inf, math.inf, 2 * published
+    # A low share has no room for twice the errors, so there the rival is half the share.
+    return 0.0 if ours.min() >= 0 else -1.0, 1.0, max(1 - 2 * (1 - published), published / 2)
+
+
+def _measure(claim: dict[str, Any], arm: Arm) -> pd.Series:
+    """The claim's number, for each seed."""
+    if "histogram" in claim:
+        counts = np.array(arm.arrays(claim["histogram"]))
+        first, last = (round(end * counts.shape[1]) for end in claim["between"])
+        return pd.Series(counts[:, first:last].sum(axis=1) / counts.sum(axis=1), index=list(arm.records))
     if claim.get("weighted"):
-        return Arm.weighted_scores
-    return Arm.pooled_scores if claim.get("pooled") else Arm.scores
+        return arm.weighted_scores()[claim["score"]]
+    return (arm.pooled_scores() if claim.get("pooled") else arm.scores())[claim["score"]]
 
 
 def _readers_records(claims: dict[str, Any], study: Path, folder: Path | None) -> list[list[Record]]:

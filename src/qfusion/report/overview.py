@@ -1,25 +1,32 @@
 """What the first page, the conclusions and the README say of the whole study, made from its records."""
 
 import re
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from qfusion.report.claims import Finding, judged, ledger
 from qfusion.report.style import Text
-from qfusion.report.summary import Hybrid, PooledAnswer, count_verdicts, main_tests, pool_hybrids
+from qfusion.report.summary import (
+    DESIGNS,
+    Hybrid,
+    PooledAnswer,
+    count_verdicts,
+    main_tests,
+    pool_designs,
+    pool_hybrids,
+)
 from qfusion.report.summary_plot import save_summary
-from qfusion.report.tables import could_have_seen, estimate, gain, number, percent, table, tally
+from qfusion.report.tables import could_have_seen, estimate, gain, number, planted_sizes, points, table, tally
 from qfusion.stats.pooling import PooledGain
 
 PICTURE = Path("book/_static/summary.png")
 _README_FINDINGS = re.compile(r"(?s)(<!-- findings: [^\n]*-->\n).*?(<!-- end of findings -->)")
 _MEANINGS = {
-    "better": "On average, the circuit helps.",
-    "equivalent": "In these models, the circuit adds nothing that we could measure.",
-    "inconclusive": "Our data cannot say whether the circuit helps.",
-    "worse": "On average, the circuit does harm.",
+    "better": "the circuit helps",
+    "equivalent": "the circuit adds nothing that matters",
+    "inconclusive": "our data cannot say whether the circuit helps or harms",
+    "worse": "the circuit does harm",
 }
 
 
@@ -31,13 +38,20 @@ class Paper:
     title: str
     chapter: str
     claim: str
+    caveat: str
     findings: list[Finding]
     hybrids: list[Hybrid]
 
     @property
     def reproduced(self) -> str:
-        """As in "3 of 4 reproduce"."""
-        return f"{tally(self.findings)} reproduce" if judged(self.findings) else "not testable"
+        """As in "3 of 4 reproduce". Numbers from synthetic data are counted apart."""
+        real = [each for each in self.findings if not each.constructed]
+        text = f"{tally(real)} reproduce" if judged(real) else "not testable"
+        if synthetic := [each for each in judged(self.findings) if each.constructed]:
+            text += f" on real data, and {tally(synthetic)} on synthetic data"
+        if judged(real) and (untested := len(self.findings) - len(judged(self.findings))):
+            text += f"; {untested} more not testable"
+        return text
 
     @property
     def first(self) -> Hybrid:
@@ -48,9 +62,9 @@ class Paper:
     def verdicts(self) -> str:
         """The verdicts of its one or two main tests, or a count of those of several."""
         tests = main_tests(self.hybrids)
-        if len(tests) == 2 and tests[0].verdict != tests[1].verdict:
-            return "; ".join(f"{each.verdict} on {each.full_setting}" for each in tests)
-        return count_verdicts(tests) if len(tests) > 1 else self.first.verdict
+        if len(tests) == 2 and tests[0].outcome != tests[1].outcome:
+            return "; ".join(f"{each.full_setting}: {each.outcome}" for each in tests)
+        return count_verdicts(tests) if len(tests) > 1 else self.first.outcome
 
     @property
     def gains(self) -> str:
@@ -77,7 +91,8 @@ def gather_papers(hybrids: Sequence[Hybrid], findings: Sequence[Finding]) -> lis
             raise ValueError(f"Give a claims file of {reference} a `title`, a `chapter` and a `claim`.")
         notebooks = {each.claims["notebook"] for each in own}
         own_findings = [each for each in findings if each.paper in notebooks]
-        papers.append(Paper(own[0].authors, card["title"], card["chapter"], card["claim"], own_findings, own))
+        words = (card["title"], card["chapter"], card["claim"], card.get("caveat", ""))
+        papers.append(Paper(own[0].authors, *words, own_findings, own))
     return papers
 
 
@@ -86,65 +101,66 @@ def pooled_gain(mean: PooledGain) -> Text:
     return Text(f"{estimate(100 * mean.gain, 2)} points ({_ends(mean.low, mean.high)})")
 
 
-def prediction_range(mean: PooledGain) -> Text:
-    """For the true gain on a new data set, as in "−0.31 to +0.55 points"."""
-    return Text(f"{_ends(mean.new_low, mean.new_high)} points")
-
-
 def _ends(low: float, high: float) -> str:
     return f"{number(100 * low, 2, signed=True)} to {number(100 * high, 2, signed=True)}"
 
 
-def heaviest_paper(hybrids: Sequence[Hybrid], pooled: PooledAnswer) -> Text:
-    """A sentence on whose data sets weigh most in the pooled gain, and on what it is without them."""
-    tests = main_tests(hybrids)
-    data_sets: dict[str, set[Hashable]] = defaultdict(set)
-    for each in tests:
-        data_sets[each.authors].add(each.data_set)
-    weights = {name: sum(pooled.replacement.weights[key] for key in own) for name, own in data_sets.items()}
-    authors = max(weights, key=lambda name: weights[name])
-    text = f"The data sets of {authors} carry {percent(weights[authors], 0)} of the weight in our mean"
-    if others := pool_hybrids([each for each in tests if each.data_set not in data_sets[authors]]):
-        text += f", and without them the mean is {pooled_gain(others.replacement)}"
-    return Text(f"{text}.")
-
-
 def planted_gains(hybrids: Sequence[Hybrid]) -> Text:
-    """A paragraph on how many main tests found a planted gain, and on the pooled gain of those alone."""
+    """A paragraph on what the main tests found, and missed, of the gains that were planted in them."""
     tests = main_tests(hybrids)
-    tested = [each for each in tests if each.sensitivity]
+    tested = [each.sensitivity for each in tests if each.sensitivity]
     if not tested:
         return Text("**We have not checked that these tests would reveal a gain if there were one.**")
-    hearing = [each for each in tested if each.detects is not None]
+    found = [each.smallest_found for each in tested if each.smallest_found]
     where = "every main test" if len(tested) == len(tests) else f"{len(tested)} of the main tests so far"
     text = (
-        f"**Could we have seen a gain?** We planted gains on purpose in {where}, and {len(hearing)} found "
-        f"one. The other {len(tested) - len(hearing)} are silent on circuits."
+        f"**Could we have seen a gain?** In {where}, we planted gains by leaking some of the labels on "
+        f"purpose. {len(tested) - len(found)} found none, and so are silent on circuits."
     )
-    if pooled := pool_hybrids(hearing):
-        mean = pooled_gain(pooled.replacement)
-        text += f" Over those {len(hearing)} alone, the real circuits gain {mean}."
+    if found:
+        text += (
+            f" The other {len(found)} found gains of {planted_sizes(found)} points, but "
+            f"{sum(each.share == 1 for each in found)} of them only when we leaked every label."
+        )
+    if missed := [each.largest_missed.gain for each in tested if each.smallest_found and each.largest_missed]:
+        text += f" They missed smaller gains, of up to {points(max(missed), signed=False)} points."
     return Text(text)
 
 
-def answer(hybrids: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
-    """The study's answer as Markdown. Its direction comes from the verdicts."""
-    tests = main_tests(hybrids)
-    wins = sum(each.verdict == "better" for each in tests)
-    count = (
-        f"Of our {len(tests)} main tests, {wins or 'none'} found a model with a circuit that beat both "
-        "its classical replacement and the same model with no circuit."
-    )
+def _design_line(design: str, tests: Sequence[Hybrid], pooled: PooledAnswer | None) -> str:
+    """What the tests of one design show: their pooled gain or, with too few data sets, each one's own."""
     if pooled is None:
-        return count
+        found = "; ".join(f"{gain(each.replacement)} on {each.full_setting}" for each in tests)
+        return f"- With {DESIGNS[design]}: {found}. Those are too few data sets to pool."
     mean = pooled.replacement
-    return (
-        f"**{_MEANINGS[pooled.verdict]}** We trained each model again with a *classical replacement*: an "
-        f"ordinary layer or formula in the circuit's place. Across {len(mean.weights)} real data sets, the "
-        f"circuit's mean gain over that replacement is **{estimate(100 * mean.gain, 2)} percentage points of "
-        f"accuracy** (95% interval {_ends(mean.low, mean.high)}). {count}\n\n"
-        f"On a new data set like ours, we would expect a true gain of {prediction_range(mean)}. "
-        f"{heaviest_paper(hybrids, pooled)}\n\n{planted_gains(hybrids)}"
+    line = (
+        f"- With {DESIGNS[design]}: **{pooled_gain(mean)}** over {len(mean.weights)} data sets, so on "
+        f"average {_MEANINGS[pooled.verdict]}."
+    )
+    hearing = [each for each in tests if each.detects is not None]
+    if len(hearing) < len(tests) and (theirs := pool_hybrids(hearing, design)):
+        line += f" Without the silent tests (see below), it is {pooled_gain(theirs.replacement)}."
+    return line
+
+
+def answer(hybrids: Sequence[Hybrid]) -> str:
+    """The study's answer as Markdown. Its direction comes from the verdicts."""
+    tests, pooled = main_tests(hybrids), pool_designs(hybrids)
+    wins = sum(each.verdict == "better" for each in tests)
+    lines = [
+        _design_line(design, own, pooled.get(design))
+        for design in DESIGNS
+        if (own := [each for each in tests if each.design == design])
+    ]
+    return "\n\n".join(
+        [
+            "We trained each model again with no circuit, and with a *classical replacement*: an ordinary "
+            f"layer or formula in the circuit's place. **Of our {len(tests)} main tests on real data, "
+            f"{wins or 'none'} found a circuit that beat both.** These are the circuits' gains over their "
+            "replacements, in percentage points of accuracy, with 95% intervals.",
+            "\n".join(lines),
+            planted_gains(hybrids),
+        ]
     )
 
 
@@ -154,7 +170,7 @@ def card(paper: Paper) -> str:
         f"**[{paper.title}]({paper.chapter}.md)**, {paper.authors}",
         f"*Claim:* {paper.claim}",
         f"*Our gain over the replacement:* {paper.gains}.",
-        f"*Published numbers:* **[{paper.reproduced}](published.md)**.",
+        f"*Published numbers:* **[{paper.reproduced}](published.md)**. {paper.caveat}".strip(),
         f"*Verdict on the circuit:* **{paper.verdicts}**.",
         f"*Could we have seen a gain?* {paper.could_have_seen}",
     ]
@@ -171,14 +187,14 @@ def readme_with_findings(readme: str, hybrids: Sequence[Hybrid], findings: Seque
     rows = {
         f"[{paper.title}](book/{paper.chapter}.md) ({paper.authors})": {
             "Claim": paper.claim,
-            "Published numbers": paper.reproduced,
+            "Published numbers": f"{paper.reproduced}. {paper.caveat}" if paper.caveat else paper.reproduced,
             "Our gain over the replacement": paper.gains,
             "Verdicts on the circuit": paper.verdicts,
             "Could we have seen a gain?": paper.could_have_seen,
         }
         for paper in gather_papers(hybrids, findings)
     }
-    text = f"{answer(hybrids, pool_hybrids(hybrids))}\n\n{table(rows, corner='Paper').data}\n\n"
+    text = f"{answer(hybrids)}\n\n{table(rows, corner='Paper').data}\n\n"
     return _README_FINDINGS.sub(lambda marks: marks[1] + text + marks[2], readme)
 
 

@@ -158,15 +158,13 @@ class PaperResults:
         """
         return select_arm(self.runs, model=model, **self._where | settings | self._pinned.get(model, {}))
 
-    def compare(self, hybrid: str | Arm, other: str, **options: Any) -> Comparison:
+    def compare(self, hybrid: str | Arm, other: str | Arm, **options: Any) -> Comparison:
         """Compare two models in the plan's metric, with its margin.
 
         Parameters
         ----------
-        hybrid : str or Arm
-            A model, or an arm from other runs on the same cases. A positive difference favours it.
-        other : str
-            The other model.
+        hybrid, other : str or Arm
+            Each is a model, or an arm from other runs on the same cases. A gain favours the first.
         **options
             For `compare_arms`, such as `keep` or another `metric`.
 
@@ -175,7 +173,7 @@ class PaperResults:
         Comparison
         """
         rules = {"metric": self.plan["metric"], "margin": self.plan["margin"]} | options
-        a, b = self.arm(hybrid) if isinstance(hybrid, str) else hybrid, self.arm(other)
+        a, b = (self.arm(each) if isinstance(each, str) else each for each in (hybrid, other))
         if rules.keys() != {"metric", "margin"}:
             return compare_arms(a, b, **rules)
         key = (*rules.values(), *(tuple(chain(*arm.evaluations.values())) for arm in (a, b)))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Literal
 
 from qfusion.report.arms import Arm
@@ -29,6 +30,8 @@ class Planted:
         The real model's results, narrowed to its setting.
     planted_on : {"replacement", "no_circuit"}
         The control that the gain is measured from.
+    untold : Arm or None
+        The same model with no label told, where that is another one.
     """
 
     share: float
@@ -36,6 +39,7 @@ class Planted:
     hybrid: str
     results: PaperResults
     planted_on: Literal["replacement", "no_circuit"]
+    untold: Arm | None
 
     @cached_property
     def deciding(self) -> Deciding:
@@ -43,10 +47,26 @@ class Planted:
         controls = self.results.controls(self.hybrid, "deciding")
         return Deciding(*(self.results.compare(self.arm, control) for control in controls))
 
+    @cached_property
+    def over_untold(self) -> Comparison | None:
+        """What the told labels add. A model that starts ahead of its controls gets no credit for that."""
+        return None if self.untold is None else self.results.compare(self.arm, self.untold)
+
+    @property
+    def is_found(self) -> bool:
+        """Whether it beats both controls, and the share 0 too."""
+        beats_untold = self.over_untold is None or self.over_untold.verdict == "better"
+        return self.deciding.verdict == "better" and beats_untold
+
     @property
     def measured(self) -> Comparison:
         """What it gained."""
         return getattr(self.deciding, self.planted_on)
+
+    @property
+    def added(self) -> Comparison:
+        """What it gained, leaving out any head start of the share 0."""
+        return min(filter(None, (self.measured, self.over_untold)), key=lambda each: each.difference)
 
     @property
     def gain(self) -> float:
@@ -67,16 +87,20 @@ class Sensitivity:
         return any(each.deciding.verdict == "better" for each in self.planted if each.share == 0)
 
     @cached_property
+    def smallest_found(self) -> Planted | None:
+        """The smallest planted gain that is found, as all larger ones are. The share 0 must not be."""
+        found = list(takewhile(lambda each: each.is_found, reversed(self.planted)))
+        return found[-1] if found and not self.is_false_alarm else None
+
+    @property
+    def largest_missed(self) -> Planted | None:
+        """The largest planted gain that is not found."""
+        return next((each for each in reversed(self.planted) if each.share and not each.is_found), None)
+
+    @property
     def detects(self) -> float | None:
-        """The smallest planted gain that reads better, as all larger ones do. The share 0 must not."""
-        if self.is_false_alarm:
-            return None
-        smallest = None
-        for each in reversed(self.planted):
-            if each.deciding.verdict != "better":
-                break
-            smallest = each.gain
-        return smallest
+        """The size of `smallest_found`."""
+        return self.smallest_found.gain if self.smallest_found else None
 
     @property
     def finding(self) -> Literal["hears", "false alarm", "no room", "deaf", "too few cases"]:
@@ -92,7 +116,7 @@ class Sensitivity:
         largest = self.planted[-1]
         if largest.gain < largest.measured.margin:
             return "no room"
-        return "deaf" if largest.measured.high < largest.gain / 2 else "too few cases"
+        return "deaf" if largest.added.high < largest.gain / 2 else "too few cases"
 
 
 def sensitivity(results: PaperResults, hybrid: str) -> Sensitivity | None:
@@ -118,10 +142,14 @@ def sensitivity(results: PaperResults, hybrid: str) -> Sensitivity | None:
         if record is None:
             return None
         run_models |= dict.fromkeys((each.model for each in record.evaluations), parameters["model"])
-    planted = []
-    for model, run_model in run_models.items():
-        if match := re.fullmatch(rf"planted_(\d+)_{re.escape(hybrid)}", model):
-            arm = source.arm(model, run_model=run_model)
-            planted_on = source.plan.get("planted_on", "no_circuit")
-            planted.append(Planted(int(match[1]) / 100, arm, hybrid, results, planted_on))
-    return Sensitivity(sorted(planted, key=lambda each: each.share)) if planted else None
+    arms = {
+        int(match[1]) / 100: source.arm(model, run_model=run_model)
+        for model, run_model in run_models.items()
+        if (match := re.fullmatch(rf"planted_(\d+)_{re.escape(hybrid)}", model))
+    }
+    planted_on = source.plan.get("planted_on", "no_circuit")
+    planted = [
+        Planted(share, arms[share], hybrid, results, planted_on, untold=arms.get(0) if share else None)
+        for share in sorted(arms)
+    ]
+    return Sensitivity(planted) if planted else None

@@ -1,4 +1,4 @@
-"""The study in brief: each hybrid that the plan lists under `summary`, and one gain pooled over them."""
+"""The study in brief: each hybrid that the plan lists under `summary`, and gains pooled by design."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
@@ -7,16 +7,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from qfusion.report.published_gains import PublishedGain, find_published_gain
 from qfusion.report.results import Deciding, PaperResults
 from qfusion.report.sensitivity import Sensitivity, sensitivity
 from qfusion.report.style import Text
 from qfusion.runs import read_plan
 from qfusion.stats import Comparison, headline
-from qfusion.stats.pooling import FEWEST_DATA_SETS, PooledGain, pool
+from qfusion.stats.pooling import PooledGain, pool
 from qfusion.stats.verdicts import interval_verdict
 
 POOLED_METRIC = "accuracy"  # Every paper's predictions give it.
 POOLED_MARGIN = 0.01  # the narrowest margin of any paper
+FEWEST_DATA_SETS = 3
+# What the circuit does in a model. Gains are pooled only within one of these.
+DESIGNS = {
+    "beside": "a circuit beside a classical path",
+    "only_path": "a circuit as the only path",
+    "selection": "a circuit that chooses features",
+}
+SILENT = "silent on circuits"
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,8 @@ class Hybrid:
         The follow-up that holds its runs, if they were planned after scores were seen.
     results : PaperResults
         Its paper's results, narrowed to this setting.
+    published : PublishedGain or None
+        The paper's gain for it, if the claims file gives one.
     """
 
     claims: dict[str, Any] = field(repr=False, compare=False)
@@ -54,11 +65,28 @@ class Hybrid:
     secondary: bool
     follow_up: str | None
     results: PaperResults = field(repr=False, compare=False)
+    published: PublishedGain | None = None
 
     @property
     def verdict(self) -> str:
         """The lower of its two verdicts."""
         return headline(self.replacement, self.no_circuit)
+
+    @property
+    def outcome(self) -> str:
+        """Its verdict as tallies count it. A test that finds no planted gain can't speak against circuits."""
+        is_silent = self.sensitivity is not None and self.detects is None
+        return SILENT if is_silent and self.verdict in ("equivalent", "inconclusive") else self.verdict
+
+    @property
+    def design(self) -> str:
+        """A key of `DESIGNS`."""
+        design = self.results.plan.get("design", "beside")
+        if design not in DESIGNS:
+            raise ValueError(
+                f"The design of {self.notebook} is {design!r}. Choose from: {', '.join(DESIGNS)}."
+            )
+        return design
 
     @property
     def reference(self) -> str:
@@ -100,7 +128,7 @@ class Hybrid:
 
 @dataclass(frozen=True)
 class PooledAnswer:
-    """The mean gain in accuracy over the real data sets, against each deciding control."""
+    """The mean gain in accuracy over the real data sets of one design, against each deciding control."""
 
     replacement: PooledGain
     no_circuit: PooledGain
@@ -146,6 +174,7 @@ def _judge_entry(results: PaperResults, entry: dict[str, Any], claims: dict[str,
             return []
     rules = {key: entry[key] for key in ("metric", "margin", "deciding") if key in entry}
     results = results.judged_by(**rules).where(**entry.get("where", {}))
+    full_name = ", ".join(entry[key] for key in ("name", "detail") if key in entry)
     return [
         Hybrid(
             claims=claims,
@@ -158,6 +187,7 @@ def _judge_entry(results: PaperResults, entry: dict[str, Any], claims: dict[str,
             secondary=entry.get("secondary", False),
             follow_up=follow_up,
             results=results,
+            published=find_published_gain(claims, full_name, model, results),
         )
         for model in entry["hybrids"]
     ]
@@ -168,23 +198,31 @@ def main_tests(hybrids: Sequence[Hybrid]) -> list[Hybrid]:
     return [each for each in hybrids if not each.constructed and not each.secondary]
 
 
-def pool_hybrids(hybrids: Sequence[Hybrid]) -> PooledAnswer | None:
-    """Pool the main tests by their runs' `dataset`, whichever paper they come from.
+def pool_hybrids(
+    hybrids: Sequence[Hybrid], design: str = "beside", *, fewest: int = FEWEST_DATA_SETS
+) -> PooledAnswer | None:
+    """Pool the main tests of one design by their runs' `dataset`, whichever paper they come from.
 
     Parameters
     ----------
     hybrids : sequence of Hybrid
         As `judge_hybrids` gives them.
+    design : {"beside", "only_path", "selection"}
+        The plan's `design`: whether the circuit runs beside a classical path, is the only path, or chooses
+        features.
+    fewest : int
+        How many real data sets it takes, 2 or more.
 
     Returns
     -------
     PooledAnswer or None
-        None if the study has fewer than three real data sets.
+        None if that design has too few.
     """
     by_data_set: dict[Hashable, list[Deciding]] = defaultdict(list)
     for each in main_tests(hybrids):
-        by_data_set[each.data_set].append(each.in_pooled_metric)
-    if len(by_data_set) < FEWEST_DATA_SETS:
+        if each.design == design:
+            by_data_set[each.data_set].append(each.in_pooled_metric)
+    if len(by_data_set) < fewest:
         return None
     return PooledAnswer(
         replacement=pool({name: [pair.replacement for pair in own] for name, own in by_data_set.items()}),
@@ -193,14 +231,20 @@ def pool_hybrids(hybrids: Sequence[Hybrid]) -> PooledAnswer | None:
     )
 
 
+def pool_designs(hybrids: Sequence[Hybrid]) -> dict[str, PooledAnswer]:
+    """The pooled gain of each design that has enough data sets."""
+    return {design: pooled for design in DESIGNS if (pooled := pool_hybrids(hybrids, design))}
+
+
 def count_verdicts(hybrids: Sequence[Hybrid]) -> Text:
-    """As in "3 equivalent, 1 inconclusive"."""
-    counts = Counter(each.verdict for each in hybrids)
-    return Text(", ".join(f"{number} {verdict}" for verdict, number in counts.most_common()))
+    """As in "3 equivalent, 1 inconclusive, 4 silent on circuits"."""
+    counts = Counter(each.outcome for each in hybrids).most_common()
+    counts.sort(key=lambda pair: pair[0] == SILENT)
+    return Text(", ".join(f"{number} {outcome}" for outcome, number in counts))
 
 
 def verdict_rows(hybrids: Sequence[Hybrid]) -> list[dict[str, Any]]:
-    """What `qfusion verdicts` prints: a row for each hybrid, and then the pooled row."""
+    """What `qfusion verdicts` prints: a row for each hybrid, and then one for each pooled design."""
     rows: list[dict[str, Any]] = [
         {
             "notebook": each.notebook,
@@ -213,14 +257,15 @@ def verdict_rows(hybrids: Sequence[Hybrid]) -> list[dict[str, Any]]:
             "high": each.replacement.high,
             "verdict": each.verdict,
             "detects": each.detects,
+            "published": each.published.gain if each.published else None,
         }
         for each in hybrids
     ]
-    if pooled := pool_hybrids(hybrids):
+    for design, pooled in pool_designs(hybrids).items():
         rows.append(
             {
                 "notebook": "pooled",
-                "setting": f"{POOLED_METRIC} on {len(pooled.replacement.weights)} real data sets",
+                "setting": f"{DESIGNS[design]}, {len(pooled.replacement.weights)} data sets",
                 "hybrid": "all",
                 "cases": pooled.cases,
                 "seeds": None,
@@ -229,6 +274,7 @@ def verdict_rows(hybrids: Sequence[Hybrid]) -> list[dict[str, Any]]:
                 "high": pooled.replacement.high,
                 "verdict": pooled.verdict,
                 "detects": None,
+                "published": None,
             }
         )
     return rows

@@ -1,5 +1,6 @@
 """Numbers and tables as the book's pages show them."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
@@ -7,7 +8,7 @@ from IPython.display import Markdown
 
 from qfusion.report.claims import Finding, judged
 from qfusion.report.results import PaperResults
-from qfusion.report.sensitivity import Sensitivity
+from qfusion.report.sensitivity import Planted, Sensitivity
 from qfusion.report.style import Text
 from qfusion.runs import PlannedRun
 from qfusion.stats import Comparison, format_number, headline
@@ -50,14 +51,16 @@ def gain(result: Comparison) -> Text:
 
 
 def beside(finding: Finding) -> str:
-    """A cell with the published number above our mean and the half-width of our prediction interval."""
+    """A cell with the published number above our mean and our prediction interval."""
     published = number(finding.published, finding.decimals)
-    if finding.ours is None or finding.high is None:
+    if finding.ours is None or finding.low is None or finding.high is None:
         return f"{published}<br>{finding.verdict}"
     marks = {"consistent": "", "ours higher": "&nbsp;▲", "ours lower": "&nbsp;▼", "not testable": "&nbsp;?"}
-    mark = marks[finding.verdict]
-    ours, half = (number(x, max(finding.decimals, 3)) for x in (finding.ours, finding.high - finding.ours))
-    return f"{published}<br>**{ours}** ±{half}{mark}"
+    values = (finding.ours, finding.low, finding.high, finding.high - finding.ours)
+    ours, low, high, half = (number(value, max(finding.decimals, 3)) for value in values)
+    is_cut_short = not math.isclose(finding.high - finding.ours, finding.ours - finding.low)
+    spread = f"({low} to {high})" if is_cut_short else f"±{half}"
+    return f"{published}<br>**{ours}** {spread}{marks[finding.verdict]}"
 
 
 def tally(findings: Iterable[Finding]) -> Text:
@@ -150,8 +153,7 @@ def findings_table(findings: Mapping[str, Finding], corner: str) -> Markdown:
             "Interval": "",
         }
         if found.ours is not None and found.low is not None and found.high is not None:
-            shares = (found.ours, max(found.low, 0), min(found.high, 1))
-            ours, low, high = (number(100 * share, 1) for share in shares)
+            ours, low, high = (number(100 * share, 1) for share in (found.ours, found.low, found.high))
             rows[name] |= {"Ours": ours, "Interval": f"{low} to {high}"}
         rows[name]["Verdict"] = found.verdict
     return table(rows, corner=corner)
@@ -166,26 +168,34 @@ def detection(found: Sensitivity | None) -> Text:
     return Text(f"{points(found.detects, signed=False)} points")
 
 
+def planted_sizes(planted: Iterable[Planted | None]) -> Text:
+    """The size of one planted gain or the range of several, in points."""
+    sizes = sorted(each.gain for each in planted if each)
+    return Text(" to ".join(dict.fromkeys(points(size, signed=False) for size in sizes[:1] + sizes[-1:])))
+
+
 def could_have_seen(*tests: Sensitivity | None) -> Text:
     """The answer to "Could we have seen a gain?", for one test or for several."""
     tested = [each for each in tests if each is not None]
     if not tested:
         return Text(NO_POSITIVE_CONTROL)
-    found = [each.detects for each in tested if each.detects is not None]
-    if len(tests) == 1 and found:
-        return Text(
-            f"We planted a gain of {detection(tested[0])} and found it, but might miss a smaller one."
-        )
+    hearing = [each for each in tested if each.smallest_found]
+    found = planted_sizes(each.smallest_found for each in hearing)
+    missed = [each.largest_missed.gain for each in hearing if each.largest_missed]
+    largest = points(max(missed), signed=False) if missed else None
+    if len(tests) == 1 and hearing:
+        rest = f"and missed one of {largest}" if largest else "the smallest that we planted"
+        return Text(f"Our test found a planted gain of {found} points, {rest}.")
     if len(tests) == 1:
         return Text(f"No, so this result is silent on circuits: {_why_silent(tested[0])}.")
 
     clauses = []
-    if found:
-        which = "Every test" if len(found) == len(tests) else f"{len(found)} of the {len(tests)} tests"
-        sizes = " to ".join(dict.fromkeys(points(size, signed=False) for size in (min(found), max(found))))
-        clauses.append(f"{which} found a planted gain, once it reached {sizes} points")
-    if silent := len(tested) - len(found):
-        what = "found none" if found else f"of the {len(tests)} tests found no planted gain"
+    if hearing:
+        which = "Every test" if len(hearing) == len(tests) else f"{len(hearing)} of the {len(tests)} tests"
+        rest = f", and missed gains of up to {largest}" if largest else ""
+        clauses.append(f"{which} found a planted gain once it reached {found} points{rest}")
+    if silent := len(tested) - len(hearing):
+        what = "found none" if hearing else f"of the {len(tests)} tests found no planted gain"
         clauses.append(f"{silent} {what}, and so {'is' if silent == 1 else 'are'} silent on circuits")
     if untested := len(tests) - len(tested):
         clauses.append(f"in {untested} we have not planted one yet")
@@ -196,7 +206,7 @@ def _why_silent(found: Sensitivity) -> str:
     if found.finding == "false alarm":
         return "the test reads better even with a branch that tells no label"
     largest = found.planted[-1]
-    planted, measured = f"{points(largest.gain, signed=False)} points", gain(largest.measured)
+    planted, measured = f"{points(largest.gain, signed=False)} points", gain(largest.added)
     if found.finding == "deaf":
         return f"we planted a gain of {planted}, and the model took only {measured}"
     if found.finding == "no room":

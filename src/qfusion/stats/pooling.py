@@ -9,8 +9,6 @@ from scipy import special
 from qfusion.stats.uncertainty import ALPHA
 from qfusion.stats.verdicts import Comparison
 
-FEWEST_DATA_SETS = 3  # The range for a new data set has two degrees of freedom fewer than there are sets.
-
 
 @dataclass(frozen=True)
 class PooledGain:
@@ -20,8 +18,6 @@ class PooledGain:
     ----------
     gain, low, high : float
         The mean and its 95% interval.
-    new_low, new_high : float
-        The 95% prediction range for the true gain on one more data set. A measured gain adds its own error.
     between_sd : float
         The estimated standard deviation of the true gains between data sets.
     weights : dict
@@ -31,8 +27,6 @@ class PooledGain:
     gain: float
     low: float
     high: float
-    new_low: float
-    new_high: float
     between_sd: float
     weights: dict[Hashable, float]
 
@@ -47,13 +41,12 @@ def pool(by_data_set: Mapping[Hashable, Sequence[Comparison]]) -> PooledGain:
     statsmodels estimates the variance τ² between the k data sets, by Paule and Mandel's method. With v the
     variance of the weighted mean::
 
-        interval         = mean ± t(k − 1) × √v
-        prediction range = mean ± t(k − 2) × √(v + τ²)
+        interval = mean ± t(k − 1) × √v
 
     Parameters
     ----------
     by_data_set : mapping
-        For each of three or more independent data sets, its comparisons. All are in one metric.
+        For each of two or more independent data sets, its comparisons. All are in one metric.
 
     Returns
     -------
@@ -62,8 +55,8 @@ def pool(by_data_set: Mapping[Hashable, Sequence[Comparison]]) -> PooledGain:
     from statsmodels.stats.meta_analysis import combine_effects  # Slow to import.
 
     groups = list(by_data_set.values())
-    if len(groups) < FEWEST_DATA_SETS or not all(groups):
-        raise ValueError(f"Pooling needs {FEWEST_DATA_SETS} data sets or more, each with a comparison.")
+    if len(groups) < 2 or not all(groups):
+        raise ValueError("Pooling needs 2 data sets or more, each with a comparison.")
     metrics = sorted({each.metric for group in groups for each in group})
     if len(metrics) > 1:
         raise ValueError(f"Gains in different metrics cannot be pooled: {', '.join(metrics)}.")
@@ -74,13 +67,10 @@ def pool(by_data_set: Mapping[Hashable, Sequence[Comparison]]) -> PooledGain:
 
     mean, variance, between = float(fit.mean_effect_re), float(fit.var_eff_w_re), float(fit.tau2)
     of_mean = float(special.stdtrit(len(groups) - 1, 1 - ALPHA / 2)) * variance**0.5
-    of_new = float(special.stdtrit(len(groups) - 2, 1 - ALPHA / 2)) * (variance + between) ** 0.5
     return PooledGain(
         gain=mean,
         low=mean - of_mean,
         high=mean + of_mean,
-        new_low=mean - of_new,
-        new_high=mean + of_new,
         between_sd=between**0.5,
         weights=dict(zip(by_data_set, fit.weights_rel_re.tolist(), strict=True)),
     )

@@ -10,7 +10,6 @@ from qfusion.stats.predictions import as_scores
 from qfusion.stats.uncertainty import ALPHA
 
 NOT_TESTABLE = "not testable"
-WIDEST = 0.25  # a quarter of the scale of a share, such as accuracy
 
 
 def prediction_interval(ours: ArrayLike, published_runs: int, *, step: float = 0.0) -> tuple[float, float]:
@@ -49,7 +48,13 @@ def prediction_interval(ours: ArrayLike, published_runs: int, *, step: float = 0
 
 
 def replication_verdict(
-    published: float, low: float, high: float, *, decimals: int, widest: float = math.inf
+    published: float,
+    low: float,
+    high: float,
+    *,
+    decimals: int,
+    rival: float | None = None,
+    widest: float = math.inf,
 ) -> str:
     """Judge a published figure by our prediction interval.
 
@@ -61,9 +66,11 @@ def replication_verdict(
         The interval, in the same units.
     decimals
         How many the figure has in those units: 86.54% is 0.8654 with 4 decimals, or 86.54 with 2.
+    rival
+        A figure that would tell another story, such as no gain, or twice the errors. An interval that holds
+        both can't tell them apart, so the published one is not testable. A figure outside it is still a miss.
     widest
-        A wider interval would hold almost any figure, so one inside it is not testable. A figure outside
-        it is still a miss. The book uses `WIDEST`.
+        A figure inside a wider interval than this is not testable either.
 
     Returns
     -------
@@ -79,4 +86,5 @@ def replication_verdict(
         return "ours higher"
     if published - rounding > high:
         return "ours lower"
-    return NOT_TESTABLE if high - low > widest else "consistent"
+    holds_rival = rival is not None and low <= rival <= high
+    return NOT_TESTABLE if holds_rival or high - low > widest else "consistent"
