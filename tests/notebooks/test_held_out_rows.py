@@ -178,3 +178,22 @@ def test_no_cross_validated_head_learns_from_test_images(
     for a, b in zip(before, first_fold(wrecked), strict=True):
         np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
         assert not np.array_equal(a.probabilities, b.probabilities), a.model
+
+
+def test_no_arm_of_the_best_chance_learns_from_test_rows(run_notebook, monkeypatch):
+    x = np.random.default_rng(0).normal(size=(90, 6))
+    x[:, 0] = np.arange(90)  # Copies are found by sorting the rows, so this keeps the folds as they are.
+
+    def first_fold(rows):
+        table = Table(Cases(rows, np.arange(90) % 2, np.arange(90)), ("a", "b"))
+        monkeypatch.setattr(tabular, "load_table", lambda _: table)
+        found = run_notebook("best_chance", {"epochs": 2, "batch_size": 16})
+        return [each for each in found if (each.fold, each.condition) == (0, "clean")]
+
+    before, wrecked = first_fold(x), x.copy()
+    wrecked[before[0].cases[1:], 1:] *= -7
+    assert len(before) == 4
+    for a, b in zip(before, first_fold(wrecked), strict=True):
+        assert a.details == b.details, a.model
+        np.testing.assert_array_equal(a.probabilities[0], b.probabilities[0], err_msg=a.model)
+        assert not np.array_equal(a.probabilities, b.probabilities), a.model
