@@ -147,7 +147,10 @@ def batch_size_table():
 def judged_in_the_other_encoding():
     """Table 7's numbers that depend on the circuit, against the runs with π tanh(t)."""
     keys = [key for key in seventh if key[1] != "classical"]
-    own = results.claims | {"claims": [claims["Table 7", *key] for key in keys], "follow_up": "other_encoding"}
+    own = results.claims | {
+        "claims": [claims["Table 7", *key] for key in keys],
+        "follow_up": "other_encoding",
+    }
     return dict(zip(keys, judge(results.notebook, own, results.runs, experiment="stages_plain"), strict=True))
 
 
@@ -156,7 +159,9 @@ other_encoding = judged_in_the_other_encoding()
 
 def other_encoding_table():
     rows = {
-        STAGE_NAMES[model]: {title: beside(other_encoding[dataset, model]) for dataset, title in STAGE_SETS.items()}
+        STAGE_NAMES[model]: {
+            title: beside(other_encoding[dataset, model]) for dataset, title in STAGE_SETS.items()
+        }
         for model in ("quantum", *ROUTES)
     }
     return table(rows, corner="With π tanh(t)")

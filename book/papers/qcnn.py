@@ -48,7 +48,9 @@ sensitivities = {name: sensitivity(own, "qcnn") for name, own in tuned.items()}
 # Planned afterwards, for the two settings in which the tuned circuit reads worse.
 later = PaperResults("qcnn_converged").follow_up("converged")
 converged = {
-    name: later.where(condition=reduction) for name, (dataset, reduction) in SETTINGS.items() if dataset == "fashion_01"
+    name: later.where(condition=reduction)
+    for name, (dataset, reduction) in SETTINGS.items()
+    if dataset == "fashion_01"
 }
 CONVERGED = {"scaled_qcnn": "QCNN with scales", "replacement": "replacement", "no_circuit": "no circuit"}
 
@@ -145,7 +147,10 @@ def converged_table():
     rows = {name: {} for name in CONVERGED.values()}
     for model, name in CONVERGED.items():
         for setting, own in converged.items():
-            before, after = accuracy(model.removeprefix("scaled_"), setting), own.arm(model).scores().accuracy.mean()
+            before, after = (
+                accuracy(model.removeprefix("scaled_"), setting),
+                own.arm(model).scores().accuracy.mean(),
+            )
             rows[name][setting] = f"{percent(before)} → **{percent(after)}**"
     return table(rows, corner="200 steps → converged")
 

@@ -14,7 +14,7 @@ from qfusion.data.download import data_folder, fetch, fetch_members
 from qfusion.errors import DataUnavailableError
 
 CONTENT = b"the publisher's bytes" * 1000
-MD5 = hashlib.md5(CONTENT).hexdigest()
+CHECKSUM = f"md5:{hashlib.md5(CONTENT).hexdigest()}"
 with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
     for name in ("a", "inner/b", "unwanted"):
         archive.writestr(name, CONTENT)
@@ -61,7 +61,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_downloads_once_with_a_progress_bar(server, folder, capsys):
     for _ in range(2):
-        assert fetch("set/file.npz", url=f"{server.url}/file", md5=MD5) == folder / "set/file.npz"
+        assert fetch("set/file.npz", url=f"{server.url}/file", checksum=CHECKSUM) == folder / "set/file.npz"
     assert (folder / "set/file.npz").read_bytes() == CONTENT
     assert server.requests == 1
     assert "100%" in capsys.readouterr().err
@@ -70,10 +70,10 @@ def test_downloads_once_with_a_progress_bar(server, folder, capsys):
 @pytest.mark.parametrize("fault", ["half", "other", "gone"])
 def test_a_bad_download_leaves_nothing_and_the_next_one_works(server, folder, fault):
     with pytest.raises(OSError) as error:
-        fetch("file.npz", url=f"{server.url}/{fault}", md5=MD5)
+        fetch("file.npz", url=f"{server.url}/{fault}", checksum=CHECKSUM)
     assert f"Download {server.url}/{fault} and save it as {folder / 'file.npz'}" in str(error.value)
     assert list(folder.iterdir()) == []
-    assert fetch("file.npz", url=f"{server.url}/file", md5=MD5).read_bytes() == CONTENT
+    assert fetch("file.npz", url=f"{server.url}/file", checksum=CHECKSUM).read_bytes() == CONTENT
 
 
 @pytest.mark.parametrize("fault", ["half", "flipped", "gone"])
@@ -89,14 +89,14 @@ def test_an_archive_is_unpacked_whole_or_not_at_all(server, folder, fault):
 
 
 def test_a_busy_server_is_asked_again(server):
-    assert fetch("file.npz", url=f"{server.url}/busy", md5=MD5).read_bytes() == CONTENT
+    assert fetch("file.npz", url=f"{server.url}/busy", checksum=CHECKSUM).read_bytes() == CONTENT
     assert server.requests == 3
 
 
 def test_parallel_jobs_download_each_file_once(server, folder):
     program = (
         "from qfusion.data.download import fetch, fetch_members; print(flush=True); input();"
-        f"fetch('file.npz', url='{server.url}/slow', md5='{MD5}');"
+        f"fetch('file.npz', url='{server.url}/slow', checksum='{CHECKSUM}');"
         f"fetch_members('set', ['a', 'b'], url='{server.url}/slow-zip')"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -113,7 +113,7 @@ def test_parallel_jobs_download_each_file_once(server, folder):
 def test_offline_nothing_is_asked_for(server, folder, monkeypatch):
     monkeypatch.setenv("QFUSION_OFFLINE", "1")
     with pytest.raises(DataUnavailableError, match="not in the data folder"):
-        fetch("file.npz", url=f"{server.url}/file", md5=MD5)
+        fetch("file.npz", url=f"{server.url}/file", checksum=CHECKSUM)
     assert server.requests == 0 and not folder.exists()
 
 
@@ -122,7 +122,7 @@ def test_without_a_connection_the_error_gives_address_and_path(folder):
         unanswered.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unanswered.getsockname()[1]}/file"
         with pytest.raises(OSError) as error:
-            fetch("file.npz", url=url, md5=MD5)
+            fetch("file.npz", url=url, checksum=CHECKSUM)
     assert f"Download {url} and save it as {folder / 'file.npz'}" in str(error.value)
 
 
@@ -130,7 +130,7 @@ def test_a_damaged_file_is_named_and_left_alone(server, folder):
     folder.mkdir()
     (folder / "file.npz").write_bytes(b"someone's work")
     with pytest.raises(OSError, match="damaged") as error:
-        fetch("file.npz", url=f"{server.url}/file", md5=MD5)
+        fetch("file.npz", url=f"{server.url}/file", checksum=CHECKSUM)
     assert server.url in str(error.value) and str(folder / "file.npz") in str(error.value)
     assert (folder / "file.npz").read_bytes() == b"someone's work"
 
@@ -139,7 +139,7 @@ def test_a_folder_that_cannot_be_written_gives_address_and_path(server, folder):
     # Root ignores permission bits, so a file stands where the folder would be made.
     folder.write_text("")
     with pytest.raises(OSError, match="and save it as"):
-        fetch("set/file.npz", url=f"{server.url}/file", md5=MD5)
+        fetch("set/file.npz", url=f"{server.url}/file", checksum=CHECKSUM)
 
 
 def test_the_default_folder_is_the_users_cache(monkeypatch):

@@ -21,18 +21,19 @@ def data_folder() -> Path:
     return Path(os.environ.get("QFUSION_DATA") or pooch.os_cache("qfusion")).expanduser()
 
 
-def fetch(name: str, *, url: str, md5: str | None) -> Path:
-    """The path of `name` in the data folder, checked against the publisher's checksum if there is one."""
+def fetch(name: str, *, url: str, checksum: str | None) -> Path:
+    """The path of `name` in the data folder, checked against a checksum such as `md5:…`, if there is one."""
+    algorithm, _, digest = (checksum or "").partition(":")
     path = data_folder() / name
     remedy = f"Download {url} and save it as {path}"
     if not path.exists():
         with _turn_to_download(path, remedy):
             if not path.exists():  # Another job may have fetched it while this one waited.
-                _download(url, path, md5)
+                _download(url, path, checksum)
     # pooch would overwrite it, but the file may be the user's own work under the same name.
-    elif md5 and pooch.file_hash(str(path), alg="md5") != md5:
+    elif checksum and pooch.file_hash(str(path), alg=algorithm) != digest:
         raise DataUnavailableError(
-            f"{path.name} is damaged, or is not the publisher's file (MD5 {md5}). {remedy}"
+            f"{path.name} is damaged, or is not the publisher's file ({checksum}). {remedy}"
         )
     return path
 
@@ -74,11 +75,11 @@ def _turn_to_download(path: Path, remedy: str) -> Iterator[None]:
             lock.unlink()
 
 
-def _download(url: str, path: Path, md5: str | None) -> None:
+def _download(url: str, path: Path, checksum: str | None) -> None:
     source = pooch.create(
         path.parent,
         base_url="",
-        registry={path.name: md5 and f"md5:{md5}"},
+        registry={path.name: checksum},
         urls={path.name: url},
         retry_if_failed=_RETRIES,
     )
@@ -90,7 +91,7 @@ def _download(url: str, path: Path, md5: str | None) -> None:
 def _download_members(url: str, target: Path, names: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory(dir=target) as scratch:
         download = Path(scratch, "download.zip")
-        _download(url, download, md5=None)
+        _download(url, download, checksum=None)
         with zipfile.ZipFile(download) as archive:
             members = {Path(member).name: member for member in archive.namelist()}
             unpacked = [Path(archive.extract(members[name], scratch)) for name in names]

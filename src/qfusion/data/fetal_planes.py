@@ -27,7 +27,7 @@ def load_fetal_planes(name: str) -> Scans:
     folder = data_folder() / FULL
     root: Path | zipfile.Path = folder
     if (folder / ARCHIVE).exists() or not (folder / TABLE).exists():
-        root = zipfile.Path(fetch(f"{FULL}/{ARCHIVE}", url=URL, md5=MD5))
+        root = zipfile.Path(fetch(f"{FULL}/{ARCHIVE}", url=URL, checksum=f"md5:{MD5}"))
     with reading(folder / TABLE), (root / TABLE).open("rb") as file:
         table = pd.read_csv(file, sep=";").rename(columns=str.strip)[
             ["Image_name", "Patient_num", "Plane", "Train"]

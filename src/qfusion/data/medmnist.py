@@ -74,11 +74,12 @@ def load_medmnist(name: str) -> ImageSet:
     if name not in NAMES:
         raise ValueError(f"{name!r} is not a single-label 2D MedMNIST set. Choose from: {', '.join(NAMES)}")
     info = INFO[name]
-    with np.load(fetch(f"medmnist/{name}.npz", url=info["url"], md5=info["MD5"])) as file:
+    checksum = f"md5:{info['MD5']}"
+    with np.load(fetch(f"medmnist/{name}.npz", url=info["url"], checksum=checksum)) as file:
         training, validation, test = (
             _cases(file[f"{split}_images"], file[f"{split}_labels"]) for split in ("train", "val", "test")
         )
-    return ImageSet(training, validation, test, tuple(info["label"].values()), f"md5:{info['MD5']}")
+    return ImageSet(training, validation, test, tuple(info["label"].values()), checksum)
 
 
 def _copy_groups(images: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ def load_mnist(name: str, part: str, *, classes: int) -> Cases:
 
 
 def _unpack(name: str, file: str, md5: str) -> bytes:
-    path = fetch(f"{name}/{file}", url=f"{_ADDRESSES[name]}/{file}", md5=None)
+    path = fetch(f"{name}/{file}", url=f"{_ADDRESSES[name]}/{file}", checksum=None)
     with reading(path):
         content = gzip.decompress(path.read_bytes())
         if hashlib.md5(content).hexdigest() != md5:

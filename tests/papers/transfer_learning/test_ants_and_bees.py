@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pooch
 import pytest
 from PIL import Image
 
@@ -28,15 +29,18 @@ def unpacked(tmp_path, monkeypatch):
     return top
 
 
-def test_the_archive_and_its_unpacked_files_give_the_same_images(unpacked):
+def test_the_archive_and_its_unpacked_files_give_the_same_images(unpacked, monkeypatch):
     images = ants_and_bees.load_ants_and_bees()
     assert images.cases.x.shape == (4, 224, 224, 3)
     np.testing.assert_allclose(images.cases.x.mean(axis=(1, 2)), 2 * [[255, 0, 0], [99, 99, 99]], atol=2)
     assert images.cases.y.tolist() == [0, 1, 0, 1]
     assert images.parts.tolist() == [TRAINING, TRAINING, TEST, TEST]
 
-    shutil.make_archive(unpacked, "zip", unpacked.parent, unpacked.name)
+    archive = shutil.make_archive(unpacked, "zip", unpacked.parent, unpacked.name)
     shutil.rmtree(unpacked)
+    with pytest.raises(DataUnavailableError, match="not the publisher's file"):
+        ants_and_bees.load_ants_and_bees()
+    monkeypatch.setattr(ants_and_bees, "CHECKSUM", f"sha256:{pooch.file_hash(archive)}")
     assert ants_and_bees.load_ants_and_bees().checksum == images.checksum
 
 

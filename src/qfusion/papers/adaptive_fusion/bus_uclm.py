@@ -15,7 +15,7 @@ from qfusion.data.scans import Scans, read_grey, read_small
 from qfusion.data.splits import TEST, TRAINING, Fold
 from qfusion.errors import DataUnavailableError
 
-ADDRESS = "https://data.mendeley.com/datasets/7fvgj4jsp7"
+ADDRESS = "https://data.mendeley.com/datasets/7fvgj4jsp7/3"  # version 3
 CLASSES = ("benign", "malignant")
 # The patients that Sobrinho et al. set aside.
 TEST_PATIENTS = ("COPE", "ANFO", "ELCO", "CRCI", "FLKA")

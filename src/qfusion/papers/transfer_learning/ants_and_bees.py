@@ -14,6 +14,7 @@ from qfusion.errors import DataUnavailableError
 
 NAME, TOP_FOLDER = "hymenoptera", "hymenoptera_data"
 URL = f"https://download.pytorch.org/tutorial/{TOP_FOLDER}.zip"
+CHECKSUM = "sha256:fbc41b31d544714d18dd1230b1e2b455e1557766e13e67f9f5a7a23af7c02209"  # as its tutorials pin
 CLASSES = ("ants", "bees")
 PARTS = {"train": TRAINING, "val": TEST}
 IMAGES = 397
@@ -26,7 +27,7 @@ def load_ants_and_bees() -> Scans:
         (each for each in (folder, folder / TOP_FOLDER) if (each / "train").is_dir()), None
     )
     if root is None:
-        root = zipfile.Path(fetch(f"{NAME}/{TOP_FOLDER}.zip", url=URL, md5=None)) / TOP_FOLDER
+        root = zipfile.Path(fetch(f"{NAME}/{TOP_FOLDER}.zip", url=URL, checksum=CHECKSUM)) / TOP_FOLDER
     found = [
         (f"{part}/{kind}/{name}", label, PARTS[part])
         for part in PARTS
