@@ -15,6 +15,8 @@ html:
   home_page_in_navbar: true
 
 sphinx:
+  # This puts the folder on Python's path, for all four of the book's own extensions below.
+  local_extensions: {run_pages: book/extensions}
   config:
     # Jupyter Book's own list less Thebe, whose script raises an error on every page.
     extensions:
@@ -27,9 +29,10 @@ sphinx:
       - sphinx_design
       - sphinx_book_theme
       - sphinx-mathjax-offline
-      - qfusion.report.run_pages
-      - qfusion.report.show_code
-      - qfusion.report.downloads
+      - run_pages
+      - stale_pages
+      - show_code
+      - downloads
     # `{eval}` needs the kernel to be alive while a page is read. In this mode a cell tagged `remove-cell`
     # may never run, so pages hide their set-up and their guards with `remove-input`.
     nb_execution_mode: inline

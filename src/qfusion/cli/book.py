@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 from typing import Annotated
@@ -35,8 +36,7 @@ def book(
     """
     os.environ["OMP_NUM_THREADS"] = "1"  # The pages run side by side. NumPy reads this as it loads.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    from qfusion.cli.warm_kernels import forked_kernels, warm_up
-    from qfusion.report.build_inputs import shared_digest
+    from qfusion.cli.build_inputs import shared_digest
     from qfusion.runs import find_study
     from qfusion.runs.study import RERUN_VARIABLE
 
@@ -59,13 +59,9 @@ def book(
         stamp.unlink(missing_ok=True)
         # Records left by an earlier build would be skipped as done, and show the numbers of earlier code.
         shutil.rmtree(tutorial, ignore_errors=True)
-        warm_up(study)
-    with forked_kernels():
-        if not is_current:
-            # One run at a time, since a fork is safe only while no other thread is at work.
-            run("multiview_benchmarks", seeds="0-1", settings=_TUTORIAL, jobs=1, out=tutorial)
-        typer.echo("Executing the edited pages." if is_current else "Executing every page.")
-        failure = _build_pages(study, settings, afresh=not is_current)
+        run("multiview_benchmarks", seeds="0-1", settings=_TUTORIAL, out=tutorial)
+    typer.echo("Executing the edited pages." if is_current else "Executing every page.")
+    failure = _build_pages(study, settings, afresh=not is_current)
     if failure:
         # After warnings Sphinx keeps the pages, and would not warn again. After an error it keeps none.
         if not isinstance(failure, BaseException):
@@ -90,7 +86,8 @@ def _build_pages(study: Path, settings: dict[str, object], *, afresh: bool) -> i
         warningiserror=True,
         keep_going=True,
         quiet=True,
-        jobs=min(cores(), _MOST_PAGES_AT_ONCE),
+        # Sphinx forks to work in parallel, which macOS's own libraries do not survive.
+        jobs=min(cores(), _MOST_PAGES_AT_ONCE) if sys.platform == "linux" else 1,
     )
 
 

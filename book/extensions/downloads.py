@@ -5,31 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-from myst_nb.core.execute import inline
 
 _TERM = re.compile(r"\{term\}`([^`<]+?)(?: <[^`]+>)?`")
 
 
 def setup(app: Any) -> dict[str, bool]:
-    inline.ModifiedNotebookClient = _keeping_values(inline.ModifiedNotebookClient)
     app.connect("html-page-context", _offer_notebook)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
-
-
-def _keeping_values(client: Any) -> Any:
-    class Client(client):
-        def eval_expression(self, expression: str) -> list[nbformat.NotebookNode]:
-            """Write the value into the notebook's prose too, since Jupyter knows no `{eval}` role."""
-            outputs = super().eval_expression(expression)
-            role = f"{{eval}}`{expression}`"
-            value = "".join(each.get("data", {}).get("text/plain", "") for each in outputs)
-            for cell in self.nb.cells:
-                if cell.cell_type == "markdown" and role in cell.source:
-                    cell.source = cell.source.replace(role, value, 1)
-                    break
-            return outputs
-
-    return Client
 
 
 def _offer_notebook(app: Any, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:

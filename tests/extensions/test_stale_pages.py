@@ -3,7 +3,7 @@ import io
 from sphinx.application import Sphinx
 
 CONFIG = """
-extensions = ["qfusion.report.stale_pages"]
+extensions = ["stale_pages"]
 html_theme = "basic"
 html_static_path = ["static"]
 html_css_files = ["own.css"]

@@ -1,4 +1,4 @@
-from qfusion.report.show_code import functions_behind
+from show_code import functions_behind
 
 ANALYSIS = """
 def unused(): ...
