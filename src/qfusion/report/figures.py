@@ -7,6 +7,9 @@ from textwrap import fill
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+_FEWEST_EPOCHS_UNMARKED = 10
 
 
 def show_images(images: np.ndarray, row_names: Sequence[str], captions: np.ndarray | None = None) -> None:
@@ -64,11 +67,13 @@ def show_learning_curves(history: pd.DataFrame, best_epoch: int) -> None:
         The checkpoint, which a dotted line marks.
     """
     _, axes = plt.subplots(1, 2, figsize=(6.8, 2.8))
+    marker = "o" if len(history) < _FEWEST_EPOCHS_UNMARKED else None  # One epoch alone makes no line.
     for axis, measure in zip(axes, ("loss", "accuracy"), strict=True):
-        axis.plot(history[f"training_{measure}"], label="training", linestyle="--")
-        axis.plot(history[f"validation_{measure}"], label="validation")
+        axis.plot(history[f"training_{measure}"], label="training", linestyle="--", marker=marker)
+        axis.plot(history[f"validation_{measure}"], label="validation", marker=marker)
         axis.axvline(best_epoch, color="black", linestyle=":")
         axis.set(xlabel="epoch", ylabel=measure)
+        axis.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     plt.show()
 
