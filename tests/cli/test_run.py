@@ -26,9 +26,10 @@ def qfusion(tmp_path, monkeypatch, capsys):
     return call
 
 
-def record(parameters, seconds):
+def record(parameters, seconds, **provenance):
     path = record_path(Path("book/results"), "toy", parameters)
-    Record(path, "toy", parameters, [], {}, {}, {"finished": "2026-01-01", "seconds": seconds}).write()
+    provenance |= {"finished": "2026-01-01", "seconds": seconds}
+    Record(path, "toy", parameters, [], {}, {}, provenance).write()
 
 
 @pytest.mark.parametrize(
@@ -61,8 +62,8 @@ def test_an_unusable_folder_is_refused_before_any_run(qfusion):
 def test_status_names_missing_seeds_and_estimates_from_like_runs(qfusion):
     assert "7 missing, 1 at a time: time left not yet known" in qfusion("status --jobs 1")[1]
     hybrid, twin = planned_runs("toy")[:2]
-    record(hybrid, 3600)
-    record(twin | {"seed": 1}, 600)
+    record(hybrid, 9000, cpu_seconds=3600)  # on a shared core
+    record(twin | {"seed": 1}, 600, cpu_seconds=2400)  # on four cores
     code, output = qfusion("status --jobs 2")
     assert code == 0
     assert [" ".join(line.split()) for line in output.splitlines()] == [
@@ -70,8 +71,24 @@ def test_status_names_missing_seeds_and_estimates_from_like_runs(qfusion):
         "model=hybrid augment=False 1/3 missing seeds 1-2",
         "model=twin augment=False 1/3 missing seeds 0,2",
         "model=twin augment=True 0/1 missing seeds 0",
-        # (2 × 60 min + 2 × 10 min + their mean, 35 min) / 2 jobs
-        "5 missing, 2 at a time: about 1 h 28 min left.",
+        # (2 × 60 min + 2 × 10 min) / 2 jobs. Those runs say nothing of one with augmentation.
+        "5 missing, 2 at a time: about 1 h 10 min for 4, and not known for 1 with no finished seed.",
+    ]
+    record(planned_runs("toy")[-1], 1)
+    assert "4 missing, 2 at a time: about 1 h 10 min left." in qfusion("status --jobs 2")[1]
+
+
+def test_status_lists_the_runs_outside_the_plan_and_counts_drafts(qfusion):
+    planned = planned_runs("toy")[0]
+    for changes in ({}, {"seed": 7}, *({"seed": seed, "rate": 0.1} for seed in (0, 1, 5))):
+        record(planned | changes, 1)
+    Path("book/results").rename("mine")
+    shutil.copytree("mine/toy", "mine/toy/drafts")
+    assert qfusion("status --out mine")[1].splitlines()[-4:] == [
+        "toy, not in the plan (`qfusion verdicts --out` judges such runs):",
+        "  rate=0.1  seeds 0-1,5",
+        "  the defaults  seeds 7",
+        "toy, drafts, which count nowhere: 5",
     ]
 
 

@@ -168,8 +168,9 @@ def test_the_tutorial_downloads_as_a_notebook_whose_code_runs_at_the_clones_root
     code = "\n".join(["import matplotlib; matplotlib.use('agg')", *(cell.source for cell in cells)])
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
-    [sentence] = [each.text for cell in cells for each in cell.outputs if each.output_type == "stream"]
-    assert "Concat-CQ" in sentence and sentence in done.stdout
+    printed = [each.text for cell in cells for each in cell.outputs if each.output_type == "stream"]
+    [sentence] = [text for text in printed if "Concat-CQ" in text]
+    assert sentence in done.stdout
 
 
 def test_a_downloaded_page_has_its_numbers_in_its_prose():

@@ -16,7 +16,11 @@ from qfusion.cli.run import run
 _MOST_PAGES_AT_ONCE = 4  # A page that loads torch takes most of a gigabyte.
 # Libraries and Sphinx make millions of objects that last. Python would search them for garbage every 700.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
-_TUTORIAL = ["experiment=matched", "dataset=wdbc", "model=mlp+concat_cq"]  # as in book/tutorial.md
+# The sweeps of book/tutorial.md. The page finds them done.
+_TUTORIAL = (
+    ["experiment=matched", "dataset=wdbc", "model=mlp+concat_cq"],
+    ["experiment=matched", "dataset=wdbc", "model=mlp+concat_c+concat_cq", "epochs=5"],
+)
 
 
 def book(
@@ -30,7 +34,7 @@ def book(
         ),
     ] = None,
 ) -> None:
-    """Run the tutorial's two-seed sweep, then build the book. Needs no data set and no network.
+    """Run the tutorial's two-seed sweeps, then build the book. Needs no data set and no network.
 
     If only pages have changed since the last build, only they are executed again.
     """
@@ -46,7 +50,9 @@ def book(
         "latex_individualpages": False,
     }
     if rerun:
-        settings["html_theme_options"] = {"announcement": _banner(study, rerun)}
+        banner = _banner(study, rerun)
+        typer.echo(banner)
+        settings["html_theme_options"] = {"announcement": banner}
         os.environ[RERUN_VARIABLE] = str(rerun.resolve())
     # Pages run the `qfusion` command, which must be this one even if its environment is not activated.
     os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
@@ -59,7 +65,8 @@ def book(
         stamp.unlink(missing_ok=True)
         # Records left by an earlier build would be skipped as done, and show the numbers of earlier code.
         shutil.rmtree(tutorial, ignore_errors=True)
-        run("multiview_benchmarks", seeds="0-1", settings=_TUTORIAL, out=tutorial)
+        for parameters in _TUTORIAL:
+            run("multiview_benchmarks", seeds="0-1", settings=parameters, out=tutorial)
     typer.echo("Executing the edited pages." if is_current else "Executing every page.")
     failure = _build_pages(study, settings, afresh=not is_current)
     if failure:
@@ -95,14 +102,20 @@ def _banner(study: Path, rerun: Path) -> str:
     """Every page says that its numbers are no longer the study's own."""
     from qfusion.report.results import PaperResults
     from qfusion.runs import read_plan
+    from qfusion.runs.jobs import unplanned_records
+    from qfusion.runs.notebook import read_notebook
 
-    if not any(rerun.glob("*/*.npz")):
-        raise ValueError(f"{rerun} holds no record. `qfusion run --out` makes them.")
-    runs = []
+    runs, others = [], 0
     for notebook in read_plan(study):
+        others += len(unplanned_records(study, read_notebook(study, notebook), rerun))
         results = PaperResults(notebook, rerun, study=study)
         runs += results.runs
         for name in results.follow_up_names:
             runs += results.follow_up(name).runs
     count = sum(run.record is not None for run in runs)
-    return f"This copy uses a reader's records. They replace {count} of the {len(runs)} planned runs."
+    if not count and not others:
+        raise ValueError(f"{rerun} holds no record of the study. `qfusion run --out` makes them.")
+    banner = f"This copy uses a reader's records. They replace {count} of the {len(runs)} planned runs."
+    if others:
+        banner += f" For those outside the plan ({others}), see the page “Build the book from your rerun”."
+    return banner

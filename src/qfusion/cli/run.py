@@ -42,6 +42,7 @@ def run(
 ) -> None:
     """Run the notebooks' planned runs, skipping those already recorded."""
     from qfusion.runs import find_study, parse_seeds
+    from qfusion.runs.commands import short_path
     from qfusion.runs.jobs import find_work
 
     study = find_study()
@@ -65,7 +66,7 @@ def run(
     to_do = Counter(job.folder for job in work.missing)
     for folder, total in totals.items():
         typer.echo(
-            f"Records in {_short(folder)}: {total - to_do[folder]} already done, {to_do[folder]} to run."
+            f"Records in {short_path(folder)}: {total - to_do[folder]} already done, {to_do[folder]} to run."
         )
     if not work.missing:
         return
@@ -94,11 +95,14 @@ def status(
         Path | None, typer.Option(file_okay=False, help="Folder of records. Default: book/results.")
     ] = None,
 ) -> None:
-    """Show which planned runs are done and which are missing, and the time they will take."""
+    """Show which planned runs are done and which are missing, the time they will take, and any other runs."""
     from qfusion.runs import find_study
     from qfusion.runs.jobs import find_work
+    from qfusion.runs.notebook import notebook_names
+    from qfusion.runs.study import RECORDS
 
-    work = find_work(find_study(), notebook_name(notebook), out=out)
+    study, notebook = find_study(), notebook_name(notebook)
+    work = find_work(study, notebook, out=out)
     for name in dict.fromkeys(job.notebook.name for job in (*work.done, *work.missing)):
         done = [job for job in work.done if job.notebook.name == name]
         missing = [job for job in work.missing if job.notebook.name == name]
@@ -109,11 +113,16 @@ def status(
         typer.echo(f"{message} It counts as missing.")
     if work.missing:
         parallel = jobs or cores()
-        typer.echo(f"{len(work.missing)} missing, {parallel} at a time: {_time_left(work, parallel)}.")
+        typer.echo(
+            f"{len(work.missing)} missing, {parallel} at a time: {work.time_left.describe(jobs=parallel)}."
+        )
         if work.missing_by_name:
             typer.echo(f"Of those, swept only with `--follow-up NAME`: {work.missing_by_name}.")
     else:
         typer.echo("Nothing is missing.")
+    for name in [notebook] if notebook else notebook_names(study):
+        for line in _unplanned_lines(study, name, out or study / RECORDS):
+            typer.echo(line)
 
 
 @contextlib.contextmanager
@@ -131,44 +140,37 @@ def _runner(scheduler: str | None, study: Path, jobs: int | None) -> Iterator[tu
 
 
 def _follow(results: Iterable["JobResult"], work: "Workload", parallel: int) -> int:
-    """Print a line for each run as it ends, above a bar if this is a terminal. Returns how many failed."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
+    """Print a line for each run as it ends. Returns how many failed."""
+    from qfusion.runs.commands import short_path
     from qfusion.runs.timing import format_duration
 
-    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
-    total, failed = len(work.missing), 0
-    console.print(
-        f"{time.strftime('%X')} Starting, {min(parallel, total)} at a time; {_time_left(work, parallel)}"
+    # Plain lines, and no bar that redraws itself, since logs and notebooks show this too.
+    total, failed, left = len(work.missing), 0, work.time_left
+    typer.echo(
+        f"{time.strftime('%X')} Starting, {min(parallel, total)} at a time; {left.describe(jobs=parallel)}"
     )
-    with Progress(
-        *columns, console=console, transient=True, refresh_per_second=1, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(_time_left(work, parallel), total=total)
-        for count, result in enumerate(results, start=1):
-            job = result.job
-            work.time_left.discard(job.notebook.name, job.parameters)
-            if result.state == "done":
-                work.time_left.observe(job.notebook.name, job.parameters, result.seconds)
-            took = f" in {format_duration(result.seconds)}" if result.seconds else ""
-            left = _time_left(work, parallel)
-            line = f"{time.strftime('%X')} [{count}/{total}] {job.name} {result.state}{took}"
-            console.print(f"{line}; {left}" if count < total else line)
-            if result.state == "failed":
-                failed += 1
-                console.print(f"  {result.reason}", style="red")
-                if job.executed.exists():
-                    console.print(f"  Its notebook is kept at {_short(job.executed)}")
-            elif result.state == "done" and job.published:
-                console.print(f"  Published as {_short(job.published)}")
-            bar.update(task, advance=1, description=left)
+    for count, result in enumerate(results, start=1):
+        job = result.job
+        left.discard(job.notebook.name, job.parameters)
+        if result.state == "done":
+            left.observe(job.notebook.name, job.parameters, result.seconds)
+        took = f" in {format_duration(result.seconds)}" if result.seconds else ""
+        line = f"{time.strftime('%X')} [{count}/{total}] {job.name} {result.state}{took}"
+        typer.echo(f"{line}; {left.describe(jobs=parallel)}" if count < total else line)
+        if result.state == "failed":
+            failed += 1
+            typer.secho(f"  {result.reason}", fg="red")
+            if job.executed.exists():
+                typer.echo(f"  Its notebook is kept at {short_path(job.executed)}")
+        elif result.state == "done" and job.published:
+            typer.echo(f"  Published as {short_path(job.published)}")
     return failed
 
 
 def _configuration_lines(done: Sequence["Job"], missing: Sequence["Job"]) -> list[str]:
     """A line for each combination of parameters, named by those that vary."""
+    from qfusion.runs.commands import seed_ranges
+
     jobs = [*done, *missing]
     varying = [
         name
@@ -185,25 +187,29 @@ def _configuration_lines(done: Sequence["Job"], missing: Sequence["Job"]) -> lis
     lines = []
     for label, total in sorted(Counter(labels.values()).items()):
         seeds = missing_seeds[label]
-        gaps = f"  missing seeds {_seed_ranges(seeds)}" if seeds else ""
+        gaps = f"  missing seeds {seed_ranges(seeds)}" if seeds else ""
         lines.append(f"{label:<{width}}  {total - len(seeds):>3}/{total}{gaps}")
     return lines
 
 
-def _seed_ranges(seeds: Iterable[int]) -> str:
-    """Seeds as `--seeds` takes them."""
-    present = set(seeds)
-    firsts = sorted(seed for seed in present if seed - 1 not in present)
-    lasts = sorted(seed for seed in present if seed + 1 not in present)
-    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+def _unplanned_lines(study: Path, name: str, folder: Path) -> Iterator[str]:
+    """A notebook's runs outside the plan, named by how they differ from its defaults, and its drafts."""
+    from qfusion.runs.commands import describe_parameters, seed_ranges
+    from qfusion.runs.jobs import unplanned_records
+    from qfusion.runs.notebook import read_notebook
+    from qfusion.runs.record import DRAFTS
 
-
-def _time_left(work: "Workload", parallel: int) -> str:
-    from qfusion.runs.timing import format_duration
-
-    seconds = work.time_left.seconds(jobs=parallel)
-    return "time left not yet known" if seconds is None else f"about {format_duration(seconds)} left"
-
-
-def _short(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    if not (folder / name).is_dir():
+        return
+    notebook, seeds = read_notebook(study, name), defaultdict(list)
+    for record in unplanned_records(study, notebook, folder):
+        changes = {
+            k: v for k, v in record.parameters.items() if k != "seed" and notebook.defaults.get(k) != v
+        }
+        seeds[describe_parameters(changes) or "the defaults"].append(int(record.parameters["seed"]))
+    if seeds:
+        yield f"{name}, not in the plan (`qfusion verdicts --out` judges such runs):"
+    for label in sorted(seeds):
+        yield f"  {label}  seeds {seed_ranges(seeds[label])}"
+    if drafts := len(list((folder / name / DRAFTS).glob("*.npz"))):
+        yield f"{name}, drafts, which count nowhere: {drafts}"

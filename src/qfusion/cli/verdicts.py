@@ -1,45 +1,47 @@
 """`qfusion verdicts`."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from qfusion.cli.options import RecordsFolder
-
 
 def verdicts(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows as JSON.")] = False,
-    out: RecordsFolder = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            help="Judge your records in this folder, in whatever settings they have, beside the book's.",
+        ),
+    ] = None,
     readme: Annotated[
         bool, typer.Option("--readme", help="Also rewrite the README's findings, and redraw its picture.")
     ] = False,
 ) -> None:
     """Say whether each hybrid of the first page gains from its circuit, and pool them."""
-    from tabulate import tabulate
-
+    from qfusion.report.own_settings import judge_own_settings
     from qfusion.report.summary import judge_hybrids, verdict_rows
+    from qfusion.report.verdict_text import advice_as_text, rows_as_text
     from qfusion.runs import find_study
-    from qfusion.stats import format_number
 
     if readme and out:
         raise ValueError("The README shows the book's own records, so --readme takes no --out.")
-    hybrids = judge_hybrids(folder=out)
-    if readme:
-        from qfusion.report.overview import refresh_readme
+    if out:
+        own = judge_own_settings(out, shell_at=Path.cwd())
+        rows, advice = own.rows, advice_as_text(own)
+    else:
+        hybrids = judge_hybrids()
+        rows, advice = verdict_rows(hybrids), ""
+        if readme:
+            from qfusion.report.overview import refresh_readme
 
-        refresh_readme(find_study(), hybrids)
-    rows = verdict_rows(hybrids)
+            refresh_readme(find_study(), hybrids)
     if as_json:
         typer.echo(json.dumps(rows, indent=2))
-        return
-    for row in rows:
-        row.update({key: format_number(row[key], 4, signed=True) for key in ("gain", "low", "high")})
-        if row["detects"] is not None:
-            row["detects"] = format_number(row["detects"], 4)
-    typer.echo(tabulate(rows, headers="keys", missingval="-", disable_numparse=True))
-    typer.echo(
-        "\ngain, low, high: over the classical replacement, with a 95% interval. 0.01 is a point.\n"
-        "verdict: the lower of those against the replacement and against no circuit.\n"
-        "detects: the smallest planted gain that the test found, or - where there is none."
-    )
+    else:
+        typer.echo(rows_as_text(rows) if rows else "No setting has a hybrid and both its controls yet.")
+    if advice:
+        typer.echo(f"\n{advice}", err=as_json)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from qfusion.runs.notebook import Notebook, check_defaults, read_notebook
 from qfusion.runs.parameters import Parameters, identity, run_name
 from qfusion.runs.plan import expand_plan, follow_ups, is_swept_by_name, select_runs
-from qfusion.runs.record import record_path
+from qfusion.runs.record import Record, record_path
 from qfusion.runs.results import scan_records
 from qfusion.runs.study import PLAN, PUBLISHED, RECORDS, TRIALS, read_plan, study_owning, trial_folder
 from qfusion.runs.timing import TimeLeft
@@ -117,6 +117,15 @@ def select_work(
     return selections
 
 
+def unplanned_records(study: Path, notebook: Notebook, folder: Path) -> list[Record]:
+    """A notebook's records in a folder that neither its first plan nor a follow-up has."""
+    plan = read_plan(study)
+    parts = (None, *follow_ups(plan, notebook.name))
+    planned = {identity(run) for part in parts for run in expand_plan(plan, notebook, part)}
+    records = scan_records(folder / notebook.name, notebook.defaults)[0]
+    return [record for key, record in records.items() if key not in planned]
+
+
 def find_work(
     study: Path,
     notebook: str | None = None,
@@ -145,7 +154,7 @@ def find_work(
             records, damage = scan_records(folder / name, source.defaults, with_arrays=True)
             work.damage += damage
             for record in records.values():
-                work.time_left.observe(name, record.parameters, record.provenance["seconds"])
+                work.time_left.observe_record(record)
             for job in jobs:
                 if job.folder == folder:
                     (work.done if identity(job.parameters) in records else work.missing).append(job)

@@ -5,14 +5,15 @@ from collections.abc import Hashable, Iterable
 from statistics import fmean
 
 from qfusion.runs.parameters import Parameters, configuration
+from qfusion.runs.record import Record
 
 
 class TimeLeft:
-    """A missing run is expected to take as long as its other seeds did, or else its notebook's other runs."""
+    """A missing run is expected to take as long as its other seeds did. Other settings say nothing of it."""
 
     def __init__(self) -> None:
         self._missing: Counter[tuple[str, Hashable]] = Counter()
-        self._seconds: defaultdict[Hashable, list[float]] = defaultdict(list)
+        self._seconds: defaultdict[tuple[str, Hashable], list[float]] = defaultdict(list)
 
     def expect(self, notebook: str, runs: Iterable[Parameters]) -> None:
         self._missing.update((notebook, configuration(run)) for run in runs)
@@ -22,16 +23,25 @@ class TimeLeft:
 
     def observe(self, notebook: str, parameters: Parameters, seconds: float) -> None:
         self._seconds[notebook, configuration(parameters)].append(seconds)
-        self._seconds[notebook].append(seconds)
 
-    def seconds(self, *, jobs: int = 1) -> float | None:
-        """None while some notebook has no finished run to judge by."""
-        means = {key: fmean(seconds) for key, seconds in self._seconds.items()}
+    def observe_record(self, record: Record) -> None:
+        # Sharing a core inflates the wall time, and using several inflates the CPU time.
+        wall = record.provenance["seconds"]
+        self.observe(
+            record.notebook, record.parameters, min(wall, record.provenance.get("cpu_seconds", wall))
+        )
+
+    def describe(self, *, jobs: int = 1) -> str:
+        """The time left, for those runs whose time is known."""
         missing = +self._missing
-        if any(notebook not in means for notebook, _ in missing):
-            return None
-        total = sum(count * means.get(key, means[key[0]]) for key, count in missing.items())
-        return total / max(1, min(jobs, missing.total()))
+        known = Counter({key: count for key, count in missing.items() if key in self._seconds})
+        if not known:
+            return "time left not yet known"
+        total = sum(count * fmean(self._seconds[key]) for key, count in known.items())
+        duration = format_duration(total / min(jobs, known.total()))
+        if unknown := missing.total() - known.total():
+            return f"about {duration} for {known.total()}, and not known for {unknown} with no finished seed"
+        return f"about {duration} left"
 
 
 def format_duration(seconds: float) -> str:
