@@ -153,7 +153,7 @@ def test_a_session_in_jupyterlab(study, lab):
 
 
 @pytest.mark.browser
-def test_in_jupyterlab_the_cells_on_screen_count_and_not_the_saved_ones(study, lab):
+def test_in_jupyterlab_the_cells_on_screen_count_and_not_the_saved_ones(study, processes, lab):
     lab.command("filebrowser:go-to-path", path="/notebooks")
     lab.command("filebrowser:toggle-file-filter")
     lab.page.locator(".jp-FileBrowser-filterBox input").fill("lesson")
@@ -162,7 +162,14 @@ def test_in_jupyterlab_the_cells_on_screen_count_and_not_the_saved_ones(study, l
 
     above_training = 5
     lab.insert_cell(above_training, "net += 1000")
-    lab.command("notebook:run-all-cells")
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    processes.make("hold")
+    lab.page.evaluate("() => { window.running = jupyterapp.commands.execute('notebook:run-all-cells') }")
+    processes.wait_until((processes.control / "held").exists)
+    lab.insert_cell(above_training + 2, "typed_while_it_trains = 1")
+    processes.clear("hold")
+    lab.page.evaluate("running")
+    lab.on_cell(above_training + 2, "notebook:delete-cell")
     assert "net += 1000" not in (study / "notebooks/lesson.py").read_text(encoding="utf-8")
     [record] = load_records("lesson", "results")
     assert record.evaluations[0].scores["value"] > 1000
