@@ -8,6 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 from traitlets.config import Config
 
@@ -73,6 +74,42 @@ run.save()""",
     assert str(study.parent) not in json.dumps(header)
     with zipfile.ZipFile(study / path) as archive:
         assert len(archive.namelist()) == 7  # The two evaluations share their five arrays.
+
+
+HELD_OUT = """
+from types import SimpleNamespace
+import numpy as np
+test = SimpleNamespace(ids=np.array([7, 8, 9]), y=np.array([0, 1, 1]), groups=np.array([1, 1, 2]))
+found = np.float16([[0.8, 0.2], [0.3, 0.7], [0.6, 0.4]])
+"""
+
+
+def test_predictions_are_scored_and_kept_with_their_cases(cells, study):
+    add = "scores = run.add_predictions('net', test, found, condition='last', fold=1, details={'epoch': 4})"
+    scores, path = cells(PARAMETERS, START, HELD_OUT, add, "scores, run.save()")
+    kept = Record.read(study / path).evaluation("net", condition="last", fold=1)
+    assert kept.scores == scores and scores["accuracy"] == pytest.approx(2 / 3)
+    assert scores["log_loss"] == pytest.approx(log_loss([0, 1, 1], [0.2, 0.7, 0.4]), abs=1e-3)
+    assert [each.tolist() for each in (kept.cases, kept.labels, kept.groups, kept.predictions)] == [
+        [7, 8, 9],
+        [0, 1, 1],
+        [1, 1, 2],
+        [0, 1, 0],
+    ]
+    assert kept.probabilities.dtype == np.float16 and kept.details == {"epoch": 4}
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "reason"),
+    [
+        ("found[:2]", "one row for each case"),
+        ("found[:, 1]", "a column for each"),
+        ("found[:, :1]", "a column for each"),
+    ],
+)
+def test_probabilities_of_the_wrong_shape_are_refused(cells, probabilities, reason):
+    with pytest.raises(ValueError, match=reason):
+        cells(PARAMETERS, START, HELD_OUT, f"run.add_predictions('net', test, {probabilities})")
 
 
 def test_an_evaluation_added_again_replaces_the_first(cells):

@@ -9,7 +9,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +32,15 @@ from qfusion.runs.record import DamagedRecordError, Evaluation, Record, draft_pa
 from qfusion.runs.study import NOTEBOOKS, nearest_study, planned_defaults, study_owning, trial_folder
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class _HeldOutCases(Protocol):
+    @property
+    def ids(self) -> np.ndarray: ...
+    @property
+    def y(self) -> np.ndarray: ...
+    @property
+    def groups(self) -> np.ndarray | None: ...
 
 
 class Run:
@@ -161,6 +170,44 @@ class Run:
                 groups=groups,
             ),
         )
+
+    def add_predictions(
+        self,
+        model: str,
+        test: _HeldOutCases,
+        probabilities: ArrayLike,
+        *,
+        condition: str = "clean",
+        fold: int | str | None = None,
+        details: Mapping[str, float] | None = None,
+    ) -> dict[str, float]:
+        """Score a model's probabilities for held-out cases, and record both as an evaluation.
+
+        Parameters
+        ----------
+        model : str
+            The arm that was tested.
+        test : Cases
+            The held-out cases, with their `ids`, their class numbers `y` and their `groups` or None.
+        probabilities : array of shape (cases, classes)
+            They are scored and stored as given, so half precision makes a smaller record.
+        condition, fold, details
+            As in `add_evaluation`.
+
+        Returns
+        -------
+        dict of float
+            The scores, as `qfusion.stats.scores.classification_scores` gives them.
+        """
+        # Slow to import, and papermill imports this package as it starts.
+        from qfusion.stats.scores import classification_scores
+
+        arrays = _case_arrays(cases=test.ids, labels=test.y, groups=test.groups, probabilities=probabilities)
+        if "predictions" not in arrays:
+            raise ValueError("The labels must be class numbers, and probabilities needs a column for each.")
+        scores = classification_scores(arrays["labels"], arrays["probabilities"])
+        self.add_evaluation(model, condition=condition, fold=fold, scores=scores, details=details, **arrays)
+        return scores
 
     def add_array(self, name: str, array: ArrayLike) -> None:
         """Keep a small array for a figure, such as a learning curve.
