@@ -52,7 +52,7 @@ DATA_SETS = {
 DESIGNS = {"nine_qubits": "nine qubits", "two_circuits": "two circuits", "patches": "patch circuit"}
 TICKS, WIDEST = [0, 1, 3, 10, 30], 50  # in points
 FINDING_COLOURS = {
-    "hears": COLOURS["hybrid"],
+    "found": COLOURS["hybrid"],
     "deaf": COLOURS["twin"],
     "too few cases": COLOURS["baseline"],
     "no room": COLOURS["control"],

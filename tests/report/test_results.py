@@ -196,8 +196,8 @@ def record_planted(study, runs, heard):
     ("heard", "share_detected", "finding"),
     [
         # The replacement is right on a third of those errors, so a share of 30% does not beat it.
-        ({0: 0, 30: 0.3, 60: 0.6, 100: 1}, 0.6, "hears"),
-        ({0: 0, 30: 0.7, 60: 0.1, 100: 1}, 1, "hears"),
+        ({0: 0, 30: 0.3, 60: 0.6, 100: 1}, 0.6, "found"),
+        ({0: 0, 30: 0.7, 60: 0.1, 100: 1}, 1, "found"),
         ({0: 0, 60: 0.01, 100: 0.02}, None, "deaf"),
         ({0: 0, 60: 0.3}, None, "too few cases"),
         ({0: 1, 60: 1, 100: 1}, None, "false alarm"),

@@ -103,14 +103,14 @@ class Sensitivity:
         return self.smallest_found.gain if self.smallest_found else None
 
     @property
-    def finding(self) -> Literal["hears", "false alarm", "no room", "deaf", "too few cases"]:
+    def finding(self) -> Literal["found", "false alarm", "no room", "deaf", "too few cases"]:
         """Whether the test found a planted gain, and if not, why.
 
         There is `no room` if even a perfect score would gain less than the margin. As in an audit, a network
         is `deaf` if it surely takes less than half of the largest planted gain.
         """
         if self.detects is not None:
-            return "hears"
+            return "found"
         if self.is_false_alarm:
             return "false alarm"
         largest = self.planted[-1]
