@@ -71,6 +71,16 @@ def test_describe_shows_the_groups_that_it_found(table):
     assert json.loads(run(*command, "--json", "--group", "none").stdout)["groups"] == 120
 
 
+def test_a_code_page_is_named_and_never_guessed(table):
+    frame = pd.read_csv(table)
+    frame["diagnosis"] = frame.diagnosis.map({"benign": "양성", "malignant": "악성", "other": "정상"})
+    frame.to_csv(table, index=False, encoding="cp949")
+    command = ["audit", table, "--target", "diagnosis", "--describe", "--json"]
+    assert set(json.loads(run(*command, "--encoding", "cp949").stdout)["classes"]) == {"양성", "악성", "정상"}
+    with pytest.raises(ValueError, match="--encoding"):
+        run(*command)
+
+
 def test_images_are_tested_on_their_own_test_set(tmp_path):
     rng, arrays = np.random.default_rng(0), {}
     for part, size in {"train": 40, "val": 10, "test": 24}.items():

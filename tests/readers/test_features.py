@@ -54,6 +54,11 @@ def test_other_spellings_and_formats_give_the_same_sample(read, tmp_path):
         ("tag", RNG.permutation(60), "running number"),
         ("code", 2 + 2 * Y, "the target under another name"),
         ("stage", np.where(Y, ["I", "I", "II"] * 20, "none"), "gives the label away"),
+        ("seen", 20200101 + RNG.permutation(60) // 3, "dates"),
+        ("code", np.where(np.arange(60) < 6, np.nan, 2 + 2 * Y), "the target under another name"),
+        ("code", np.where(np.arange(60) < 6, "", np.array(["n", "y"])[Y]), "the target under another name"),
+        ("grade", np.where(Y, np.arange(60) % 7, np.nan), "empty in just some classes"),
+        ("tag", np.where(np.arange(60) == 9, np.nan, RNG.permutation(60)), "running number"),
         ("seen", pd.date_range("2020-01-01", periods=60).strftime("%d.%m.%Y"), "dates"),
         ("unit", "mm", "constant"),
         ("spare", "", "empty"),
@@ -85,11 +90,33 @@ def test_a_few_patients_are_groups_too_and_then_too_few_to_audit(read, people):
     assert read(table, keep=["patient_id"]).groups is None
 
 
-def test_patients_are_found_under_any_name_but_a_deciding_measurement_stays(read):
-    pairs = np.arange(60) // 4 * 2 + Y
-    for codes in (pairs, [f"K{code}" for code in pairs]):
-        np.testing.assert_array_equal(read(TABLE.assign(chart=codes)).groups, pairs)
-    assert "age" in read(TABLE.assign(age=np.arange(60) // 4 + 50 * Y)).x
+def test_a_deciding_measurement_stays(read):
+    assert "age" in read(TABLE.assign(age=RNG.permutation(60) // 4 + 50 * Y)).x
+
+
+@pytest.mark.parametrize("name", ["NO", "Index", "case", "scanner_id", "donor"])
+def test_a_name_drops_no_measurement(read, name):
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 2 if name == "donor" else 40, 400)
+    table = pd.DataFrame({name: level, "size": rng.normal(size=400)})
+    follows = level if name != "scanner_id" else table["size"]
+    sample = read(table.assign(diagnosis=follows + follows.std() * rng.normal(size=400) > follows.mean()))
+    assert list(sample.x) == [name, "size"] and sample.groups is None
+
+
+def test_tickets_are_identifiers_and_no_spoilt_numbers(read):
+    tickets = [f"{['A/5 ', 'PC ', '', '', ''][row % 5]}{1000 + 37 * row}" for row in range(60)]
+    assert "most values differ" in read(TABLE.assign(ticket=tickets)).columns[-1].detail
+
+
+def test_spellings_merge_only_beyond_doubt_and_are_reported(read):
+    table = TABLE.assign(genotype=["AA", "Aa", "aa"] * 20, side=["Right", "right", "left"] * 20)
+    sample = read(table)
+    assert (sample.x.genotype.nunique(), sample.x.side.nunique()) == (3, 2)
+    assert sample.notes == ("In column 'side', these spellings were read as one value: 'Right', 'right'.",)
+    for options in ({"target": "genotype"}, {"group": "genotype"}):
+        with pytest.raises(ValueError, match="'AA', 'Aa', 'aa', which may or may not"):
+            read(table, **options)
 
 
 def test_a_measurement_stays_when_the_table_is_sorted_by_it(read):

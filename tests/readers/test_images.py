@@ -1,7 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.metrics import adjusted_rand_score
 
+from qfusion.auditing.design import make_design
 from qfusion.data.splits import TEST
 from qfusion.readers.files import read_sample
 
@@ -129,6 +133,32 @@ def test_patients_in_folders_or_names_stay_together(tmp_path, form, option):
     paths = [form.format(label, patient, n) for label in "ab" for patient in range(12) for n in range(3)]
     for sample in (read_layout(tmp_path, paths), read_sample(tmp_path, group=option)):
         assert sample.groups.tolist() == [n // 3 for n in range(72)]
+
+
+def looks(patients):
+    """Images that are alike within a patient, whose number ends or starts the name."""
+    rng = np.random.default_rng(1)
+    faces = rng.normal(size=(patients, 28, 28))
+
+    def pixels(path):
+        face = faces[int(re.search(r"(?<![a-z])\d+", path)[0])]
+        return (128 + 35 * (face + 0.6 * rng.normal(size=(28, 28)))).clip(0, 255).astype("u1")
+
+    return pixels
+
+
+def test_a_patient_at_the_end_of_names_of_any_length(tmp_path):
+    paths = [f"{'ab'[p % 2]}/{start}{p}.png" for p in range(40) for start in ("", "t1_", "t1_post_", "dwi_")]
+    sample = read_layout(tmp_path, paths, looks(40))
+    patients = [re.search(r"(\d+)\.png", name)[1] for name in sample.ids]
+    assert adjusted_rand_score(patients, sample.groups) == 1 and "name:-1" in sample.leaks[0]
+
+
+def test_one_image_of_each_patient_on_each_side_stops_the_audit(tmp_path):
+    paths = [f"{side}/{'ab'[p % 2]}/{p}_{side}.png" for p in range(50) for side in ("train", "test")]
+    with pytest.raises(ValueError, match="50 groups have cases in both"):
+        make_design(read_layout(tmp_path, paths, looks(50)), 5)
+    assert read_layout(tmp_path, paths).groups is None  # the same numbers, on unrelated images
 
 
 def test_a_test_set_may_number_its_patients_afresh(tmp_path):

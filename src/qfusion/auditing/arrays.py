@@ -30,7 +30,9 @@ class _Part(NamedTuple):
     arguments: Arguments
 
 
-def as_sample(X: Any, y: Any, *, groups: Any, test: Any, validation: Any = None) -> GivenSample:
+def as_sample(
+    X: Any, y: Any, *, groups: Any, test: Any, validation: Any = None, keep: Any = ()
+) -> GivenSample:
     if validation is not None and test is None:
         raise ValueError("validation= needs test= too. In cross-validation each split holds out its own.")
     by_role = {TRAINING: _read_part(X, y, groups)}
@@ -49,11 +51,16 @@ def as_sample(X: Any, y: Any, *, groups: Any, test: Any, validation: Any = None)
         group_numbers, _ = pd.factorize(np.concatenate([part.groups for part in parts]))
         if (group_numbers < 0).any():
             raise ValueError(f"Case {group_numbers.argmin()} has no group. Give every case one.")
+    kept = (keep,) if np.isscalar(keep) else tuple(keep)
+    if unknown := [name for name in kept if x.ndim != 2 or name not in pd.DataFrame(x).columns]:
+        raise ValueError(f"keep names {listed(unknown)}, which is no column of X.")
     return GivenSample(
         x=x,
         y=numbers,
         classes=classes,
         ids=np.arange(len(x)) - sum(sizes[:-1]),  # so that a test set counts from 0
+        metadata=_index_levels(frames) if isinstance(X, pd.DataFrame) else None,
+        kept=kept,
         groups=group_numbers,
         parts=None if test is None else np.repeat(list(by_role), sizes),
         notes=("The Dataset was read once, so any random augmentation in it is fixed.",) if y is None else (),
@@ -78,6 +85,13 @@ def as_inputs(x: Any) -> np.ndarray:
     if not np.isfinite(array).all():
         raise ValueError(f"The inputs hold {(~np.isfinite(array)).sum():,} NaN or infinite values. {advice}")
     return array.astype(np.int64) if array.dtype.kind == "u" and array.itemsize > 1 else array
+
+
+def _index_levels(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """An index may name the patients, or hold the order of rows that were shuffled since."""
+    levels = pd.concat([frame.index.to_frame() for frame in frames], ignore_index=True)
+    levels.columns = [name if isinstance(name, str) else f"index {name}" for name in levels]
+    return levels.drop(columns=frames[0].columns, errors="ignore")
 
 
 def _read_part(X: Any, y: Any, groups: Any = None) -> _Part:

@@ -40,6 +40,7 @@ def audit(
     y: Any = None,
     *,
     groups: Any = None,
+    keep: Any = (),
     validation: Any = None,
     test: Any = None,
     seeds: Iterable[int] = range(5),
@@ -74,6 +75,8 @@ def audit(
         takes several tensors, X is a tuple of arrays. Or X is a Dataset of (inputs..., label), with no y.
     groups
         The patient, say, of each case. A group is never split.
+    keep
+        Columns of X, by name or position, that are real features though they look like a leak.
     validation, test
         The data set's own parts, in place of cross-validation: (X, y), (X, y, groups) or a Dataset.
     seeds, folds
@@ -118,7 +121,11 @@ def audit(
     """
     if not isinstance(jobs, Integral) or (jobs < 1 and jobs != -1):
         raise ValueError(f"jobs must be a whole number of at least 1, or -1 for all cores, not {jobs!r}.")
-    sample = X if isinstance(X, Sample) else as_sample(X, y, groups=groups, validation=validation, test=test)
+    sample = (
+        X
+        if isinstance(X, Sample)
+        else as_sample(X, y, groups=groups, validation=validation, test=test, keep=keep)
+    )
     if preprocess is None:
         as_inputs(sample.x)
     classes = {value_key(name): name for name in sample.classes}
@@ -194,7 +201,7 @@ def _run(
     unsuited = unsuited_baselines(first, splits, sample.y) if plain else {}
     others = [name for name in [*plain, *settings.baselines] if name not in {*unsuited, *probe.sizes}]
     names = [*probe.sizes, *others, *([PLANTED] if probe.row_orders else []), *probe.stresses]
-    leaks = leaks_found(design, first.training[0], first.test)
+    leaks = leaks_found(design)
 
     with open_folder(out) as folder:
         with _threads(probe.threads):

@@ -1,18 +1,15 @@
 """Which cases are trained on, validated on and tested, and what leaks between them. All arms share this."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from qfusion.data.leakage import nearest_training_cases, shared_groups
+from qfusion.data.leakage import shared_groups
 from qfusion.data.splits import TEST, TRAINING, VALIDATION, deal_folds
 from qfusion.models.streams import stream
-from qfusion.readers.columns import separates_classes
-from qfusion.readers.copies import comparable, find_copies
-from qfusion.readers.likeness import joined
-from qfusion.readers.relatives import with_own_relatives
+from qfusion.readers.leaks import close_leaks
 from qfusion.readers.samples import Copies, Sample
 from qfusion.text import listed
 
@@ -94,17 +91,21 @@ class Design:
 def make_design(sample: Sample, folds: int) -> Design:
     """Copies and related cases stay together. A sample from Python is searched for them here."""
     given = sample
-    if (copies := sample.copies) is None:
-        copies = find_copies(sample)
-        sample = with_own_relatives(replace(sample, copies=copies))
+    if sample.copies is None:
+        sample = close_leaks(sample)
+    copies = sample.copies
+    assert copies is not None
     regrouped = sample.groups is not given.groups or not copies.by_pairs
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
-    units = joined(groups, copies.kinds)
+    units = sample.units
     if sample.parts is None:
         if (count := len(np.unique(units))) < max(folds, 3):
             reasons = "".join(f" {leak}" for leak in sample.leaks)
-            if given.groups_were_found:
-                reasons += " If those are no groups, name the right ones with --group, or say --group none."
+            if sample.groups_were_found:
+                reasons += (
+                    " If those are no groups, name the right ones with --group, or say --group none "
+                    "(groups=range(len(X)) in Python)."
+                )
             raise ValueError(f"{count} independent cases or groups are too few for {folds} folds.{reasons}")
         return Design(sample, folds, units, np.ones(len(sample), dtype=bool), copies, regrouped)
     is_test = sample.parts == TEST
@@ -123,10 +124,7 @@ def make_design(sample: Sample, folds: int) -> Design:
     return Design(sample, 1, units, is_test | ~(is_copy | is_related), copies, regrouped)
 
 
-_MOST_CHECKED = 1000
-
-
-def leaks_found(design: Design, training: np.ndarray, test: np.ndarray) -> list[str]:
+def leaks_found(design: Design) -> list[str]:
     sample = design.sample
     found = list(sample.leaks)
     if design.copies.by_chance:
@@ -142,20 +140,20 @@ def leaks_found(design: Design, training: np.ndarray, test: np.ndarray) -> list[
     if sample.x.ndim == 2:
         columns = pd.DataFrame(sample.x).select_dtypes("number").items()
         if telling := [
-            name for name, x in columns if separates_classes(x.to_numpy(float, na_value=np.nan), sample.y)
+            name for name, x in columns if _separates(x.to_numpy(float, na_value=np.nan), sample.y)
         ]:
             found.append(
                 f"The column {listed(telling)} separates the classes perfectly by itself, and was used. "
                 "Remove it if it is an identifier, or would not be known when a prediction is needed."
             )
-    x, test = training, test[:_MOST_CHECKED]
-    can_compare = len(x) >= 5 and comparable(x) is not None
-    if can_compare and (near := int(nearest_training_cases(x, test).is_near_duplicate.sum())):
-        found.append(
-            f"In one split, {near:,} of {len(test):,} test cases still come very close to a training case. "
-            "If such cases are from one patient or source, give them one group."
-        )
     return found
+
+
+def _separates(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether thresholds on these numbers alone classify every case that has one."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    changes = np.flatnonzero(np.diff(y[order]))
+    return len(changes) == y.max() and bool((np.diff(values[order])[changes] > 0).all())
 
 
 def leaks_unchecked(design: Design) -> list[str]:

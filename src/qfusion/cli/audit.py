@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qfusion.cli.compare import Metric
+from qfusion.cli.options import Encoding
 
 if TYPE_CHECKING:
     from qfusion.readers.samples import Sample
@@ -40,13 +41,14 @@ def audit(
     keep: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="COLUMN", help="Use this column, though it looks like an identifier. Repeatable."
+            metavar="COLUMN", help="Use this column as a feature, whatever it looks like. Repeatable."
         ),
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if several fit.")] = None,
     decimal: Annotated[
         str | None, typer.Option(metavar="point|comma", help="The decimal mark, if 1.250 could be either.")
     ] = None,
+    encoding: Encoding = None,
     describe: Annotated[
         bool, typer.Option("--describe", help="Show how the data is read, and stop.")
     ] = False,
@@ -94,7 +96,14 @@ def audit(
 
     chosen_seeds = parse_seeds(seeds)
     sample = read_sample(
-        data, target=target, group=group, drop=drop or (), keep=keep or (), sheet=sheet, decimal=decimal
+        data,
+        target=target,
+        group=group,
+        drop=drop or (),
+        keep=keep or (),
+        sheet=sheet,
+        decimal=decimal,
+        encoding=encoding,
     )
     if describe:
         typer.echo(_as_json(sample) if as_json else _as_text(sample))

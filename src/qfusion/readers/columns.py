@@ -1,177 +1,161 @@
 """Decides what a column of a user's table is: numbers, categories, or something not to be learnt."""
 
 import re
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qfusion.readers.cells import MISSING_MARKS, TEXT, as_numbers, category_keys, is_missing, is_number
-from qfusion.readers.ids import words
-from qfusion.readers.samples import Column
-from qfusion.text import printable
+from qfusion.readers.cells import TEXT, as_numbers, category_keys, is_missing, is_number
+from qfusion.readers.ids import without_dittos, words
 
-_FEW = 12  # so many different values are categories, whatever they look like
-_PERSON = r"(patient|subject|participant|person|donor|animal)"
-_THING = rf"({_PERSON}|case|sample|record|row|specimen|study|serial|accession|image|file)"
-_PERSON_NAME = rf"{_PERSON} ?(id|no|nr|num|number|code|name)?|mrn"
-_IDENTIFIER_NAME = (
-    rf"{_PERSON_NAME}|(.* )?(id|uid|uuid|identifier)|id .*|index|idx|no|nr|unnamed 0|index level 0"
-    rf"|{_THING} ?(id|no|nr|num|number|code|code number|name)?"
-)
-_DATE = r"\d{1,4}([-/.])\d{1,2}[-/.]\d{1,4}([ T].*)?"
+FEW = 12  # so many different values are categories, whatever they look like
+NEARLY_ALL = 0.9
+GIVES_AWAY = "gives the label away"
+
+_PERSON = "patient|subject|subj|participant|person|donor|animal"
+_NUMBER = "id|no|nr|num|number|code|code number|name"
+_THING = "case|sample|record|row|specimen|study|serial|accession|image|file"
+_PERSON_NAME = rf"({_PERSON}) ?(?P<number>{_NUMBER})?|mrn"
+_IDENTIFIER_NAME = rf"{_PERSON_NAME}|(.* )?(id|uid|uuid|identifier)|id .*|({_THING}) ?({_NUMBER})"
+_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ Tt].*)?|(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{6})?"
 # Not a raw string, since pyarrow's regular expressions, which pandas may use, have no \u escapes.
 _NEARLY_A_NUMBER = "[^0-9A-Za-z]{0,3}[0-9][0-9.,'’ \xa0\u202f]*([eE][+-]?[0-9]+|[^0-9]{0,6})"
 
 
-def names_a_person(name: str) -> bool:
-    return bool(re.fullmatch(_PERSON_NAME, " ".join(words(name))))
-
-
-def names_an_identifier(name: str) -> bool:
-    return bool(re.fullmatch(_IDENTIFIER_NAME, " ".join(words(name))))
-
-
-class Reading(NamedTuple):
-    column: Column
-    values: pd.Series  # floats or text, with gaps
-    is_leak: bool = False
-
-    @property
-    def is_input(self) -> bool:
-        return self.column.role != "left out"
-
-
-def read_column(table: pd.DataFrame, name: str, y: np.ndarray, *, keep: bool) -> Reading:
-    """How the column reads. With `keep`, the user vouches that it is no identifier."""
-    if not keep and _is_row_label(table, name):
-        return left_out(table, name, "an identifier: the unnamed first column", is_leak=False)
-    if not keep and _is_named_identifier(table, name):
-        return left_out(table, name, "an identifier, by its name", is_leak=True)
-    values = _values(table, name, keep=keep)
-    if values.nunique(dropna=False) < 2:
-        return left_out(table, name, "constant" if values.notna().any() else "empty")
-    if not keep and (reason := _how_it_tells_the_label(values, y)):
-        return Reading(Column(printable(name), "left out", reason), values, is_leak=True)
-    if not keep and (reason := _why_no_feature(values)):
-        return left_out(table, name, reason)
-    missing = f", {values.isna().sum():,} missing" if values.isna().any() else ""
-    if values.dtype == float:
-        column = Column(printable(name), "numbers", f"{values.min():g} to {values.max():g}{missing}")
-    else:
-        column = Column(printable(name), "categories", f"{values.nunique():,} values{missing}")
-    return Reading(column, values)
-
-
-def left_out(table: pd.DataFrame, name: str, reason: str, *, is_leak: bool = False) -> Reading:
-    """A column that is no input. Its values may still show which cases are related."""
+def read_values(table: pd.DataFrame, name: str, *, is_trusted: bool) -> pd.Series:
+    """Floats or text, with gaps. Unless the user has dropped or kept it, a doubtful column is refused."""
+    if not is_trusted and names_people(name, table[name]):
+        return category_keys(table, name)
     try:
-        values = pd.Series(as_numbers(table, name))
-    except ValueError:
-        cells = table[name].reset_index(drop=True)
-        values = cells.mask(cells.str.lower().isin(MISSING_MARKS))
-        if _are_dates(values):
-            values = _dates(values)
-    return Reading(Column(printable(name), "left out", reason), values, is_leak)
-
-
-def decides_class(values: pd.Series, y: np.ndarray) -> bool:
-    """Whether cases that share a value always share their class."""
-    codes, kinds = pd.factorize(values, use_na_sentinel=False)
-    return len(np.unique(codes * (y.max() + 1) + y)) == len(kinds)
-
-
-def separates_classes(values: np.ndarray, y: np.ndarray) -> bool:
-    """Whether thresholds on these numbers alone classify every case."""
-    if not np.isfinite(values).all():
-        return False
-    order = np.argsort(values)
-    changes = np.flatnonzero(np.diff(y[order]))
-    return len(changes) == y.max() and bool((np.diff(values[order])[changes] > 0).all())
-
-
-def orders_the_classes(values: np.ndarray, y: np.ndarray) -> bool:
-    """Whether these are whole numbers that hardly repeat, and in their order the labels come in long runs.
-
-    So it is with the row numbers of a table stored by class. A measurement mixes classes where they meet.
-    """
-    if not np.isfinite(values).all() or (values % 1).any() or len(np.unique(values)) < 0.9 * len(values):
-        return False
-    ends = np.flatnonzero(np.diff(y[np.argsort(values)], prepend=-1, append=-1))
-    runs = np.diff(ends)
-    return separates_classes(values, y) or bool(np.quantile(runs, 0.2, method="lower") >= 4)
-
-
-def is_running_number(values: np.ndarray) -> bool:
-    """Whether whole numbers all differ, and most are one step apart."""
-    steps = np.diff(np.sort(values))
-    return bool(not (values % 1).any() and steps.all() and np.mean(steps == steps.min()) > 0.5)
-
-
-def _is_row_label(table: pd.DataFrame, name: str) -> bool:
-    """pandas and R write their row numbers first, under no name."""
-    if name != "column 1" or table.columns[0] != name or not table.attrs["has_header"]:
-        return False
-    return bool(table[name].astype(str).str.fullmatch("[0-9]+").all())
-
-
-def _is_named_identifier(table: pd.DataFrame, name: str) -> bool:
-    if not names_an_identifier(name):
-        return False
-    spellings = pd.Series(table[name].unique()).astype(str)
-    has_fractions = spellings.str.fullmatch(r"[+-]?[0-9]*[.,][0-9]*[1-9][0-9]*").mean() > 0.5
-    return len(spellings) > _FEW and not has_fractions
-
-
-def _values(table: pd.DataFrame, name: str, *, keep: bool) -> pd.Series:
-    try:
-        numbers = as_numbers(table, name)
+        return pd.Series(as_numbers(table, name) + 0.0)  # Only some formats keep -0.0, so it becomes 0.0.
     except ValueError as error:
-        # Measurements with a unit or a stray word must not pass for categories.
+        # Measurements with a unit or a few stray words must not pass for categories.
         cells = pd.Series(table[name].unique())
         is_nearly = cells.str.fullmatch(_NEARLY_A_NUMBER) & ~cells.str.fullmatch(_DATE)
-        all_are_numbers = all(is_number(cell) or is_missing(cell) for cell in cells)
-        if not keep and (all_are_numbers or (len(cells) > _FEW and is_nearly.mean() > 0.5)):
-            advice = "Correct the column, --drop it, or --keep it as categories."
-            raise ValueError(f"{error} {advice}") from None
-        return category_keys(table, name)
-    if np.isinf(numbers).any():
-        row = table.index[np.isinf(numbers).argmax()]
-        raise ValueError(f"Row {row} is infinite in column {name!r}. Empty the cell to have it filled in.")
-    return pd.Series(numbers + 0.0, dtype=float)  # Only some formats keep -0.0, so it becomes 0.0.
+        are_spoilt = len(cells) > FEW and is_nearly.mean() > (0.5 if sum(~is_nearly) <= FEW else NEARLY_ALL)
+        if not is_trusted and (are_spoilt or all(is_number(cell) or is_missing(cell) for cell in cells)):
+            raise ValueError(f"{error} Correct the column, --drop it, or --keep it as categories.") from None
+        return category_keys(table, name, keep_apart=True)
 
 
-def _how_it_tells_the_label(values: pd.Series, y: np.ndarray) -> str | None:
-    distinct = values.nunique()
-    # A measurement may well decide the class, so numbers count only if they map one to one.
-    could_recode = distinct == y.max() + 1 if values.dtype == float else 2 * distinct <= len(values)
-    if could_recode and decides_class(values, y):
-        return "the target under another name, which gives the label away"
-    if values.dtype == float and orders_the_classes(values.to_numpy(), y):
-        return "an identifier that gives the label away"
-    return None
-
-
-def _why_no_feature(values: pd.Series) -> str | None:
-    distinct = values.nunique()
-    if distinct <= _FEW:
-        return None
-    if values.dtype == float:
-        return "an identifier: a running number" if is_running_number(values.to_numpy()) else None
-    if _are_dates(values):
-        return "dates"
-    return "an identifier or free text: most values differ" if 2 * distinct > values.count() else None
-
-
-def _are_dates(cells: pd.Series) -> bool:
-    return bool(cells.dropna().astype(TEXT).str.fullmatch(_DATE, case=False).all())
-
-
-def _dates(cells: pd.Series) -> pd.Series:
-    """Only their order is used, so the format that reads the most of them will do."""
+def as_comparable(values: pd.Series) -> pd.Series:
+    """Floats, dates or text, to seek groups in. Letter case is ignored, which only keeps more together."""
+    if not _are_dates(values):
+        return (
+            values.astype(float)
+            if _is_numeric(values)
+            else without_dittos(values.astype(TEXT).str.lower().replace("", None))
+        )
+    # Only the order of dates is used, so the format that reads the most of them will do.
+    cells = values.astype(TEXT).str.upper().str.removesuffix(".0")
     readings = [pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)]
     days = cells.str.replace("[ T].*", "", regex=True).str.replace("[-.]", "/", regex=True)
     for form in ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y"):
         if readings[-1].count() < cells.count():
             readings.append(pd.to_datetime(days, format=form, errors="coerce", utc=True))
     return max(readings, key=pd.Series.count).dt.tz_localize(None)
+
+
+def names_people(name: Any, values: pd.Series) -> bool:
+    """Whether the column calls itself a person, and holds neither fractions nor a flag such as donor."""
+    if not (match := re.fullmatch(_PERSON_NAME, " ".join(words(str(name))))):
+        return False
+    spellings = pd.Series(values.dropna().unique()).astype(str)
+    has_fractions = spellings.str.fullmatch(r"[+-]?[0-9]*[.,][0-9]*[1-9][0-9]*").mean() > 0.5
+    return len(spellings) > (1 if match["number"] else 2) and not has_fractions
+
+
+def why_no_feature(name: Any, values: pd.Series) -> str | None:
+    """Why a model could learn nothing from the column that would hold for new cases."""
+    is_counter = _is_numeric(values) and is_whole(values) and hardly_repeats(values)
+    if names_people(name, values) or (is_counter and _names_an_identifier(name)):
+        return "an identifier, by its name"
+    if values.nunique() > FEW and _are_dates(values):
+        return "dates"
+    if not _is_numeric(values) and values.nunique() > max(FEW, values.count() / 2):
+        return "an identifier or free text: most values differ"
+    if (
+        is_counter
+        and (steps := np.diff(np.sort(values.dropna()))).all()
+        and np.mean(steps == steps.min()) > 0.5
+    ):
+        return "an identifier: a running number"
+    return None
+
+
+def how_it_tells_the_label(values: pd.Series, y: np.ndarray) -> str | None:
+    """Why the column is surely the label in disguise. A measurement may well decide the class."""
+    if values.hasnans and _agreement(values.isna(), y) == 1:
+        return f"empty in just some classes, which {GIVES_AWAY}"
+    if _could_recode(values, y.max() + 1) and _agreement(values, y) == 1:
+        return f"the target under another name, which {GIVES_AWAY}"
+    if _is_numeric(values) and is_whole(values) and hardly_repeats(values):
+        # Row numbers of a table stored by class give long runs. A measurement mixes classes where they meet.
+        runs = np.diff(np.flatnonzero(np.diff(y[values.dropna().sort_values().index], prepend=-1, append=-1)))
+        if len(runs) > 1 and np.quantile(runs, 0.2, method="lower") >= 4:
+            return f"an identifier that {GIVES_AWAY}"
+    return None
+
+
+def is_identifier(name: Any, values: pd.Series) -> bool:
+    """Whether the column's name, or values such as P07 and P12, show that it is no measurement."""
+    if _names_an_identifier(name) or why_no_feature(name, values):
+        return True
+    if values.dtype.kind != "O":
+        return False
+    forms = values.dropna().drop_duplicates().astype(TEXT).str.replace("[0-9]+", "0", regex=True).unique()
+    return len(forms) == 1 and bool(re.search(r"[^\W\d].*0", forms[0]))
+
+
+def may_leak(name: Any, values: pd.Series, y: np.ndarray) -> bool:
+    """Whether the column could count the rows, or be a slightly spoilt copy of the label."""
+    signs_of_counting = 0
+    if values.dtype != TEXT and values.nunique() > 2:
+        is_in_order = np.mean(np.diff(values.dropna().to_numpy(float)) >= 0) > NEARLY_ALL
+        signs_of_counting = sum([is_whole(values), hardly_repeats(values), is_in_order])
+        if signs_of_counting == 3 or (values.nunique() > FEW and is_identifier(name, values)):
+            return True
+    could_tell = signs_of_counting == 2 or _could_recode(values, y.max() + 2) or _are_dates(values)
+    return could_tell and _agreement(values, y) >= NEARLY_ALL
+
+
+def is_whole(values: pd.Series) -> bool:
+    """Whether the column holds no fractions."""
+    numbers = values.dropna().to_numpy(float) if _is_numeric(values) else np.array([])
+    return bool(np.isfinite(numbers).all() and (numbers == numbers.round()).all())
+
+
+def hardly_repeats(values: pd.Series) -> bool:
+    return values.nunique() >= max(NEARLY_ALL * values.count(), FEW + 1)
+
+
+def _is_numeric(values: pd.Series) -> bool:
+    return values.dtype.kind in "biuf"
+
+
+def _names_an_identifier(name: Any) -> bool:
+    return bool(re.fullmatch(_IDENTIFIER_NAME, " ".join(words(str(name)))))
+
+
+def _are_dates(values: pd.Series) -> bool:
+    """The first value alone rules out most columns, and quickly."""
+    filled = values.dropna()
+    texts = (cells.astype(TEXT).str.removesuffix(".0") for cells in (filled.iloc[:1], filled))
+    return len(filled) > 0 and all(cells.str.fullmatch(_DATE).all() for cells in texts)
+
+
+def _could_recode(values: pd.Series, most_numbers: int) -> bool:
+    """Text that repeats, or so few numbers that each could stand for a class."""
+    return values.nunique() <= (most_numbers if _is_numeric(values) else values.count() / 2)
+
+
+def _agreement(values: pd.Series, y: np.ndarray) -> float:
+    """How often a filled cell has the label of one with the same or the next value, class by class."""
+    codes = pd.factorize(values, sort=values.dtype != TEXT)[0]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    is_tie = np.diff(codes[rows]) == 0
+    is_pair = is_tie | (2 * is_tie.sum() < len(is_tie))
+    by_class = pd.Series(np.diff(y[rows])[is_pair] == 0).groupby(y[rows[1:]][is_pair])
+    return by_class.mean().mean() if sum(by_class.size() >= 5) >= 2 else 0.0  # fewer could agree by chance

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from qfusion.data.leakage import NEAR_DUPLICATE, nearest_training_cases
-from qfusion.readers.likeness import Likeness, combined, joined, sketch
+from qfusion.readers.distances import combined, joined, sketch
+from qfusion.readers.holdout import measure_loss
 from qfusion.readers.samples import Copies, Sample
 
 MOST_PAIR_VALUES = 5 * 10**10  # cases² × values a case, up to which every pair is compared
@@ -147,7 +148,4 @@ def _were_copied(sample: Sample, exact: np.ndarray, excess: float) -> bool:
     if excess > 1.2 and is_peak.any():
         return True
     # Rows drawn again at random make no peak, but give their labels away.
-    return (
-        excess > 1.5
-        and Likeness(sketch(sample.x), sample.y, np.arange(len(exact))).inflation(exact).size > 0.4
-    )
+    return excess > 1.5 and measure_loss(sketch(sample.x), sample.y, np.arange(len(exact)), exact).size > 0.2

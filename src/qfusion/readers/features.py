@@ -2,99 +2,80 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qfusion.readers.cells import MISSING_MARKS, category_keys
+from qfusion.readers.cells import MISSING_MARKS, spelling_notes
 from qfusion.readers.columns import (
-    Reading,
-    left_out,
-    names_a_person,
-    names_an_identifier,
-    read_column,
+    FEW,
+    GIVES_AWAY,
+    how_it_tells_the_label,
+    is_identifier,
+    read_values,
+    why_no_feature,
 )
-from qfusion.readers.ids import as_groups, given_groups
-from qfusion.readers.relatives import Clue, column_clues, column_orders, is_whole, with_relatives
-from qfusion.readers.samples import MAX_CASES, Column, Sample, check_classes, refuse_continuous
+from qfusion.readers.ids import given_groups
+from qfusion.readers.leaks import close_leaks
+from qfusion.readers.samples import GROUP_ROLE, MAX_CASES, Column, Sample, check_classes, refuse_continuous
 from qfusion.readers.tables import as_categories, as_numbers, find_column, read_table, value_key
 from qfusion.text import listed, printable
 
-_FEWEST_GROUPS = 20  # an identifier with fewer values, such as site_id, is a category
-_TOGETHER = "rows that share a value stay together"
+_INDEX_NAMES = ("Unnamed: 0", "__index_level_0__")
 
 
 def read_features(
-    path: str | Path,
-    *,
-    target: str,
-    group: str | None = None,
-    drop: Sequence[str] = (),
-    keep: Sequence[str] = (),
-    sheet: str | None = None,
-    decimal: str | None = None,
+    path: Path, target: str, group: str | None, drop: Sequence[str], keep: Sequence[str], **options: Any
 ) -> Sample:
     """Read each column as numbers or categories, or leave it out. Nothing is scaled or filled in here.
 
     `group` is a column, COLUMN:PART or "none". Without it, the groups are those that the data shows.
+    `options` are those of `read_table`.
     """
     named = [target, *drop, *keep]
-    table = read_table(path, required=named, sheet=sheet, decimal=decimal, max_rows=MAX_CASES)
+    table = read_table(path, required=named, max_rows=MAX_CASES, **options)
     target, *others = (find_column(table, name) or name for name in named)
     dropped, kept = others[: len(drop)], others[len(drop) :]
     table, notes = _labelled_rows(table, target)
     y, classes = _read_labels(table, target)
-
-    leaks = []
-    if group:
-        chosen, groups = given_groups(table, group, [f"Row {row}" for row in table.index])
-    elif chosen := _named_group(table, [name for name in table.columns if name not in {target, *others}]):
-        groups = as_groups(category_keys(table, chosen))
-        leaks.append(f"The column {printable(chosen)} repeats, so rows that share a value stay together.")
-    else:
-        groups = None
+    chosen, groups = given_groups(table, group, "Row " + table.index.astype(str)) if group else (None, None)
     if len({target, chosen, *others}) < len(named) + 1:
         raise ValueError("A column can be only one of --target, --group, --drop and --keep.")
 
-    readings = {
-        name: left_out(table, name, "as asked")
-        if name in dropped
-        else read_column(table, name, y, keep=name in kept)
-        for name in table.columns
-        if name not in (target, chosen)
-    }
+    columns, inputs, unused = {target: Column(printable(target), "target", f"{len(classes)} classes")}, {}, {}
+    for name in (name for name in table.columns if name not in (target, chosen)):
+        values = read_values(table, name, is_trusted=name in others)
+        reason = "as asked" if name in dropped else _why_useless(table, name, values, name in kept)
+        # An identifier that repeats tells the labels if it names patients, which the search will show.
+        may_name_groups = not group and FEW < values.nunique() <= len(y) / 2 and is_identifier(name, values)
+        if name not in others and not may_name_groups:
+            reason = how_it_tells_the_label(values, y) or reason
+        if reason:
+            columns[name], unused[name] = Column(printable(name), "left out", reason), values
+        else:
+            columns[name] = _input_column(table, name, values)
+            inputs[name] = values if values.dtype == float else values.fillna("")
+    text = [name for name in table.columns if name in (target, chosen) or columns[name].role == "categories"]
+    left_out = [column for column in columns.values() if column.detail.endswith((GIVES_AWAY, "by its name"))]
     sample = Sample(
-        x=_inputs(readings, target),
+        x=pd.DataFrame(inputs),
         y=y,
         classes=classes,
         ids=table.index.to_numpy(),
+        metadata=pd.DataFrame(unused),
         groups=groups,
-        groups_were_found=not group and groups is not None,
-        name=printable(Path(path).name),
-        notes=notes,
+        name=printable(path.name),
+        columns=tuple(columns.get(name, Column(printable(name), *GROUP_ROLE)) for name in table.columns),
+        kept=tuple(kept),
+        notes=(*notes, *spelling_notes(table, text)),
+        leaks=tuple(f"The column {column.name} was left out: it is {column.detail}." for column in left_out),
     )
-    suspects = {name: reading for name, reading in readings.items() if name not in kept}
-    sample, held = with_relatives(
-        sample,
-        (clue for name, r in suspects.items() for clue in column_clues(name, r.values, is_input=r.is_input)),
-        (order for name, r in suspects.items() for order in column_orders(name, r.values)),
-    )
-    grouping = {chosen, *_identifiers(held, readings)}
-    readings = {name: reading for name, reading in readings.items() if name not in grouping}
-    columns = {name: Column(printable(name), "group", _TOGETHER) for name in grouping if name}
-    columns[target] = Column(printable(target), "target", f"{len(classes)} classes")
-    for name, reading in readings.items():
-        columns[name] = reading.column
-        if reading.is_leak:
-            leaks.append(f"The column {reading.column.name} was left out: it is {reading.column.detail}.")
-    return replace(
-        sample,
-        x=_inputs(readings, target),
-        columns=tuple(columns[name] for name in table.columns),
-        leaks=(*leaks, *sample.leaks),
-    )
+    if not inputs or (sample := close_leaks(sample, can_drop=True)).x.empty:
+        reasons = "".join(f" {column.name!r}: {column.detail}." for column in sample.columns[:12])
+        raise ValueError(f"No column is left to predict {target!r} from.{reasons}")
+    return sample
 
 
 def _labelled_rows(table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, tuple[str, ...]]:
@@ -105,25 +86,26 @@ def _labelled_rows(table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, tupl
     return table[~unlabelled], (f"Rows with no label were left out: {unlabelled.sum():,} in all ({rows}).",)
 
 
-def _inputs(readings: dict[str, Reading], target: str) -> pd.DataFrame:
-    inputs = {
-        name: reading.values if reading.values.dtype == float else reading.values.fillna("")
-        for name, reading in readings.items()
-        if reading.is_input
-    }
-    if not inputs:
-        reasons = "".join(f" {r.column.name!r} is {r.column.detail}." for r in list(readings.values())[:12])
-        raise ValueError(f"No column is left to predict {target!r} from.{reasons}")
-    return pd.DataFrame(inputs)
+def _why_useless(table: pd.DataFrame, name: str, values: pd.Series, is_kept: bool) -> str | None:
+    if values.nunique(dropna=False) < 2:
+        return "constant" if values.notna().any() else "empty"
+    if is_kept:
+        return None
+    # pandas and R write their row numbers first, under no name, and pandas reads them back as Unnamed: 0.
+    is_unnamed = name == table.columns[0] == "column 1" and table.attrs["has_header"]
+    if (is_unnamed or name in _INDEX_NAMES) and table[name].astype(str).str.fullmatch("[0-9]+").all():
+        return "an identifier: the unnamed first column"
+    return why_no_feature(name, values)
 
 
-def _identifiers(held: list[Clue], readings: dict[str, Reading]) -> set[str]:
-    """The columns that turned out to name groups. One with fractions is a measurement, and stays an input."""
-    return {
-        clue.source
-        for clue in held
-        if clue.source is not None and (not clue.is_number or is_whole(readings[clue.source].values))
-    }
+def _input_column(table: pd.DataFrame, name: str, values: pd.Series) -> Column:
+    missing = f", {values.isna().sum():,} missing" if values.hasnans else ""
+    if values.dtype != float:
+        return Column(printable(name), "categories", f"{values.nunique():,} values{missing}")
+    if np.isinf(values).any():
+        row = table.index[np.isinf(values).argmax()]
+        raise ValueError(f"Row {row} is infinite in column {name!r}. Empty the cell to have it filled in.")
+    return Column(printable(name), "numbers", f"{values.min():g} to {values.max():g}{missing}")
 
 
 def _read_labels(table: pd.DataFrame, target: str) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -147,14 +129,3 @@ def _read_labels(table: pd.DataFrame, target: str) -> tuple[np.ndarray, tuple[st
     y, classes = labels.codes.astype(np.int64), tuple(map(printable, labels.categories))
     check_classes(y, classes, name)
     return y, classes
-
-
-def _named_group(table: pd.DataFrame, names: list[str]) -> str | None:
-    """A repeated column that calls itself an identifier is taken at its word, with no need of evidence."""
-    found = []
-    for name in filter(names_an_identifier, names):
-        keys = category_keys(table, name)
-        fewest = 2 if names_a_person(name) else _FEWEST_GROUPS
-        if fewest <= keys.nunique() < keys.count():
-            found.append((not names_a_person(name), keys.nunique(), name))
-    return min(found)[-1] if found else None

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from qfusion.data.scans import on_a_ground, open_image
-from qfusion.readers.ids import as_groups, given_groups, likely_parts
+from qfusion.readers.ids import as_groups, given_groups
 from qfusion.readers.layouts import find_masks, read_layout
-from qfusion.readers.relatives import Clue, with_relatives
+from qfusion.readers.leaks import close_leaks
 from qfusion.readers.samples import Sample, check_size, number_labels
 from qfusion.text import listed, printable
 
@@ -43,12 +43,13 @@ def read_image_folder(folder: str | Path, group: str | None = None, class_level:
         y=y,
         classes=classes,
         ids=ids,
+        metadata=_places(paths, layout.others).assign(name=names["name"]),
         groups=groups,
         parts=layout.parts,
         name=printable(folder.resolve().name),
         notes=(f"Images were resized to {IMAGE_SIDE} × {IMAGE_SIDE} pixels.", *notes),
     )
-    return with_relatives(sample, _clues(paths, layout.others, names["name"]))[0]
+    return close_leaks(sample)
 
 
 def _list_images(folder: Path) -> tuple[list[Path], list[str]]:
@@ -71,15 +72,13 @@ def _list_images(folder: Path) -> tuple[list[Path], list[str]]:
     return [path for path in images if path not in masks], notes
 
 
-def _clues(paths: list[Path], levels: pd.DataFrame, names: pd.Series) -> Iterator[Clue]:
+def _places(paths: list[Path], levels: pd.DataFrame) -> pd.DataFrame:
+    """One patient may have a folder in each class, or each class may number its own patients from 1."""
+    places = {}
     for level, folders in levels.items():
-        # One patient may have a folder in each class, or each class may number its own patients from 1.
-        yield Clue(f"the name of their folder at level {level}", as_groups(folders))
-        places = pd.Series(["/".join(path.parts[:level]) for path in paths])
-        yield Clue(f"a folder at level {level}", as_groups(places))
-    yield Clue("a file name", as_groups(names), option="name")
-    for part, shared in likely_parts(names):
-        yield Clue("a part of their file name", as_groups(shared), option=f"name:{part}")
+        places[f"folder name at level {level}"] = as_groups(folders)
+        places[f"folder at level {level}"] = as_groups(pd.Series([path.parts[:level] for path in paths]))
+    return pd.DataFrame(places)
 
 
 def paths_below(folder: Path) -> Iterator[Path]:

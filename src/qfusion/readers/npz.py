@@ -12,7 +12,7 @@ import pandas as pd
 from qfusion.data.splits import TRAINING
 from qfusion.readers.ids import given_groups
 from qfusion.readers.layouts import PARTS, fixed_parts
-from qfusion.readers.relatives import column_clues, with_relatives
+from qfusion.readers.leaks import close_leaks
 from qfusion.readers.samples import MAX_VALUES, Sample, check_size, number_labels
 from qfusion.text import listed, printable
 
@@ -31,8 +31,7 @@ def read_npz(path: str | Path, group: str | None = None) -> Sample:
         raise ValueError(f"{printable(path.name)} can't be used. {error}") from error
     if group or "groups" in others:
         sample = replace(sample, groups=given_groups(others, group or "groups", sample.ids)[1])
-    clues = (clue for name, values in others.items() for clue in column_clues(name, values, is_input=False))
-    return with_relatives(_with_medmnist_names(sample), clues)[0]
+    return close_leaks(replace(_with_medmnist_names(sample), metadata=others))
 
 
 def _read_arrays(path: Path) -> tuple[Sample, pd.DataFrame]:

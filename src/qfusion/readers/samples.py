@@ -1,18 +1,20 @@
 """A user's labelled cases, whichever kind of file or array they came from."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from qfusion.readers.distances import joined
 from qfusion.text import listed, printable
 
 MAX_CASES = 1_000_000
 MAX_VALUES = 10**9
 MAX_CLASSES = 1_000
 FEWEST_CASES = 20
+GROUP_ROLE = ("group", "it shows which rows stay together")
 
 
 class Column(NamedTuple):
@@ -40,10 +42,12 @@ class Sample:
     classes: tuple[str, ...]
     stored_classes: tuple[str, ...] = ()  # as the file has them, if `classes` are names from elsewhere
     ids: np.ndarray  # where to find each case in the user's data
+    metadata: pd.DataFrame | None = None  # what else is known of each case, which may show its group
     groups: np.ndarray | None = None  # numbered from 0
     parts: np.ndarray | None = None  # TRAINING, VALIDATION or TEST, where the user fixed a test set
     name: str = "your data"
     columns: tuple[Column, ...] = ()
+    kept: tuple[Any, ...] = ()  # columns that the user vouches for as features
     notes: tuple[str, ...] = ()
     leaks: tuple[str, ...] = ()  # what was found, and what was done about it
     copies: Copies | None = None  # None until the cases have been searched
@@ -51,6 +55,23 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The inputs as columns, of which images have none."""
+        return pd.DataFrame(self.x if self.x.ndim == 2 else None, copy=False).infer_objects()
+
+    @property
+    def units(self) -> np.ndarray:
+        """A number for each case: its group, joined with any that holds a copy of one of its cases."""
+        groups = np.arange(len(self)) if self.groups is None else self.groups
+        return groups if self.copies is None else joined(groups, self.copies.kinds)
+
+    def with_group_column(self, name: str) -> "Sample":
+        """The same table, in which that column is no input, since it names the groups."""
+        column = Column(printable(name), *GROUP_ROLE)
+        columns = tuple(column if each.name == column.name else each for each in self.columns)
+        return replace(self, x=self.x.drop(columns=name, errors="ignore"), columns=columns)
 
     def rows(self, positions: np.ndarray) -> Any:
         return self.x.iloc[positions] if isinstance(self.x, pd.DataFrame) else self.x[positions]

@@ -1,5 +1,8 @@
 """Leaks are planted, with labels that are noise, and the folds are inspected. Nothing is trained."""
 
+import re
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,42 +55,82 @@ def memorised(design, x):
 
 
 @pytest.mark.parametrize(("patients", "each"), [(12, 20), (30, 12), (150, 2)])
-@pytest.mark.parametrize("spell", ["002_S_{:04}".format, lambda n: 7 * n + 100], ids=["text", "number"])
-def test_patients_under_any_name_stay_together(read, rng, patients, each, spell):
+def test_coded_patients_stay_together_and_both_scores_are_told(read, rng, patients, each):
     patient, table = visits(rng, patients, each)
     table.loc[0, "y"] ^= 1
-    table["key"] = [spell(n) for n in patient]
+    table["key"] = [f"002_S_{n:04}" for n in patient]
     sample = read(table)
     assert "key" not in sample.x and adjusted_rand_score(patient, sample.groups) == 1
+    mixed, apart = map(int, re.findall(r"(\d+)%", sample.leaks[-1]))
+    assert mixed > 95 and apart < 70
     assert share_straddling(design_of(table.drop(columns="y"), table.y), patient) == 0
 
 
-def test_patients_are_found_by_their_labels_alone_or_their_inputs_alone(read, rng):
-    patient, table = visits(rng, 30, 8, noise=100)
-    names = [f"K{n}" for n in patient]
-    assert adjusted_rand_score(patient, read(table.assign(key=names)).groups) == 1
+@pytest.mark.parametrize(
+    "number", [lambda n, y: 7 * n + 100, lambda n, y: n + 30 * y], ids=["mixed", "by class"]
+)
+def test_a_harmful_column_that_could_be_a_feature_is_asked_about(read, rng, number):
     patient, table = visits(rng, 30, 8)
-    table = table.assign(key=[f"K{n}" for n in patient], y=rng.integers(0, 2, 240))
-    assert adjusted_rand_score(patient, read(table).groups) == 1
-    assert adjusted_rand_score(patient, read(table, drop=["key"]).groups) == 1
-    assert read(table, keep=["key"]).groups is None
+    table["key"] = number(patient, table.y)
+    X, y = table.drop(columns="y"), table.y
+    for attempt in (lambda: read(table), lambda: design_of(X, y)):
+        with pytest.raises(ValueError, match=r"--group key.*--keep key"):
+            attempt()
+    for sample in (read(table, keep=["key"]), design_of(X, y, keep="key").sample):
+        assert sample.groups is None and "key" in sample.x
+    for sample in (read(table, group="key"), read(table, drop=["key"])):
+        assert adjusted_rand_score(patient, sample.groups) == 1
     assert read(table, group="none").groups.max() == 239
+    with pytest.raises(ValueError, match="'kay', which is no column"):
+        design_of(X, y, keep=["kay"])
 
 
-@pytest.mark.parametrize("form", ["rec_A01_S{:02}_{}", "S{}T{}", "{1}-{0}.wav"])
+def test_only_harm_makes_groups(read, rng):
+    patient, table = visits(rng, 30, 8, noise=100)
+    table["key"] = [f"K{n}" for n in patient]
+    table.loc[0, "y"] ^= 1
+    assert adjusted_rand_score(patient, read(table).groups) == 1  # the column itself tells the labels
+    patient, table = visits(rng, 30, 8)
+    sample = read(table.assign(key=[f"K{n}" for n in patient], y=rng.integers(0, 2, 240)))
+    assert sample.groups is None and "key" in sample.x  # alike, but no label is given away
+
+
+@pytest.mark.parametrize("other", ["scanner_id", "donor"])
+def test_one_identifier_hides_no_other(read, rng, other):
+    patient, table = visits(rng, 60, 10)
+    table["case_id"] = patient
+    table[other] = (
+        rng.integers(0, 25, 600) if other == "scanner_id" else 10 * patient + rng.integers(0, 4, 600)
+    )
+    sample = read(table)
+    assert adjusted_rand_score(patient, sample.groups) == 1 and ("scanner_id" in sample.x) == (
+        other != "donor"
+    )
+
+
+def test_a_second_leak_is_measured_beyond_the_first(read, rng):
+    patient, table = visits(rng, 120, 5, noise=0.3)
+    ward = patient // 5
+    table.iloc[:, :10] += 2 * rng.normal(size=(24, 10))[ward]
+    table = table.assign(y=ward % 2, patient=patient, ward=[chr(97 + n) + "-wing" for n in ward])
+    assert adjusted_rand_score(ward, read(table).groups) == 1
+
+
+@pytest.mark.parametrize("form", ["rec_A01_S{:02}_{}", "S{}T{}", "{1}-{0}.wav", "{2}{1}x_{0}", "{0}.{3}"])
 def test_a_subject_inside_a_name_is_found_and_the_option_repeats_it(read, rng, form):
     patient, table = visits(rng, 32, 6)
-    table["file"] = [form.format(n, row) for row, n in enumerate(patient)]
+    visit = table.groupby(patient).cumcount()
+    table["sample_id"] = [form.format(n, row, "t_" * (row % 3), visit[row]) for row, n in enumerate(patient)]
     sample = read(table)
-    assert adjusted_rand_score(patient, sample.groups) == 1
-    option = sample.leaks[-1].partition("--group ")[2].removesuffix(".").strip("'")
+    assert adjusted_rand_score(patient, sample.groups) == 1 and "sample_id" not in sample.x
+    [option] = shlex.split(re.search(r"--group (.*)\. A quick", sample.leaks[-1])[1])
     assert adjusted_rand_score(patient, read(table, group=option).groups) == 1
 
 
 def test_group_names_a_part(read, rng):
     patient, table = visits(rng, 10, 4)
     table["a:b"] = table["file"] = [f"rec_S{n}_{row}" for row, n in enumerate(patient)]
-    for option in ("file:2", "File:1-2", r"file:_s(\d+)"):
+    for option in ("file:2", "file:-2", "File:1-2", r"file:_s(\d+)"):
         assert adjusted_rand_score(patient, read(table, group=option).groups) == 1
     assert read(table, group="a:b").groups.max() == 39
     for option, cause in {
@@ -99,10 +142,49 @@ def test_group_names_a_part(read, rng):
             read(table, group=option)
 
 
-def test_a_patient_written_once_above_their_rows(read, rng):
+@pytest.mark.parametrize("mark", ["", '"', "〃", "ditto"])
+@pytest.mark.parametrize("name", ["who", "patient_id"])
+def test_a_patient_written_once_above_their_rows(read, rng, name, mark):
     patient, table = visits(rng, 30, 4, shuffled=False)
-    table["who"] = pd.Series([f"P{n}" for n in patient]).drop_duplicates()
+    table[name] = [mark if row % 4 else f"P{n}" for row, n in enumerate(patient)]
     assert adjusted_rand_score(patient, read(table).groups) == 1
+    if mark:
+        assert adjusted_rand_score(patient, read(table, group=name).groups) == 1
+
+
+@pytest.mark.parametrize("name", ["patient_id", None])
+def test_the_index_of_a_frame_is_searched_too(rng, name):
+    patient, table = visits(rng, 40, 6)
+    table.index = pd.Index([f"P{n}" for n in patient], name=name)
+    X, y = table.drop(columns="y"), table.y
+    assert adjusted_rand_score(patient, design_of(X, y).units) == 1
+    with pytest.raises(ValueError, match="both the test set and the training data"):
+        design_of(X[:180], y[:180], test=(X[180:], y[180:]))
+
+
+def test_a_few_named_people_in_a_frame_are_too_few(rng):
+    patient, table = visits(rng, 4, 30)
+    with pytest.raises(ValueError, match=r"too few for 5 folds.*patient_id"):
+        design_of(table.drop(columns="y").assign(patient_id=patient), table.y)
+
+
+@pytest.mark.parametrize("kind", ["accession", "day", "spoilt copy", "two spoilt copies"])
+def test_a_column_that_nearly_tells_the_label_is_asked_about(read, rng, kind):
+    stored = np.arange(200) // 100
+    table = pd.DataFrame(rng.normal(size=(200, 5))).add_prefix("x").assign(y=stored)
+    table.loc[[20, 60, 150], "y"] ^= 1
+    counters = {"accession": rng.integers(1, 50, 200).cumsum(), "day": 44_000 + np.arange(200) // 3}
+    table["ref"] = pd.Series(counters.get(kind, stored)).mask(table.index % 50 == 7)
+    table = table.assign(again=table.ref) if kind == "two spoilt copies" else table
+    for attempt in (lambda: read(table), lambda: design_of(table.drop(columns="y"), table.y)):
+        with pytest.raises(ValueError, match=r"'ref' gives the label away.*--drop ref.*--keep ref"):
+            attempt()
+
+
+def test_a_telling_category_stays_if_the_others_do_as_well(read, rng):
+    y = rng.integers(0, 2, 400)
+    smell = np.array(["almond", "foul"])[y ^ (rng.random(400) < 0.02)]
+    assert "smell" in read(pd.DataFrame({"size": rng.normal(6 * y), "smell": smell, "y": y})).x
 
 
 @pytest.mark.parametrize(("blocks", "days"), [(20, 30), (12, 100), (100, 10)])
@@ -111,21 +193,17 @@ def test_time_order_gives_no_labels_away(read, rng, blocks, days):
     y = np.repeat(rng.permutation(blocks) % 2, days)
     assert memorised(design_of(x, y, groups=np.arange(len(y))), x) > 0.85
     assert memorised(design_of(x, y), x) < 0.65
-    dates = pd.date_range("2020", periods=len(y)).strftime("%d.%m.%Y")
+    dates = pd.date_range("2020", periods=len(y)).strftime("%Y%m%d" if days == 30 else "%d.%m.%Y")
     table = pd.DataFrame(x).add_prefix("x").assign(day=dates, y=y).sample(frac=1, random_state=0)
     assert memorised(make_design(read(table), 5), x[table.index]) < 0.65
+    assert memorised(design_of(table.iloc[:, :8], table.y), x[table.index]) < 0.65  # by the index
 
 
 @pytest.mark.parametrize("runs", [2, 4])
 def test_one_recording_with_few_changes_of_label_stops_the_audit(rng, runs):
     x = np.cumsum(rng.normal(size=(600, 8)), axis=0)
-    with pytest.raises(ValueError, match=f"only {runs} runs.*--group"):
+    with pytest.raises(ValueError, match=r"only a few runs.*--group"):
         design_of(x, np.arange(600) * runs // 600 % 2)
-
-
-def test_patients_numbered_class_by_class(read, rng):
-    patient, table = visits(rng, 30, 6, noise=1.2)
-    assert adjusted_rand_score(patient, read(table.assign(key=patient + 30 * table.y)).groups) == 1
 
 
 @pytest.mark.parametrize("by_label", [False, True])
@@ -139,18 +217,31 @@ def test_consecutive_rows_of_unnamed_patients(rng, patients, each, by_label):
 def test_a_row_number_in_x_stops_the_audit(rng):
     rows = rng.permutation(960)[:200]
     X, y = np.c_[rows, rng.normal(size=200)], rows // 240 % 2
-    with pytest.raises(ValueError, match="'0' of X looks like a row number"):
+    with pytest.raises(ValueError, match="'0' gives the label away"):
         design_of(X, y)
     assert design_of(X, y, groups=range(200)).tested_groups is None
 
 
 def test_relatives_of_a_fixed_test_set_are_not_trained_on(rng):
     patient, table = visits(rng, 40, 6, shuffled=False)
-    X, y = table.drop(columns="y").assign(key=patient), table.y
+    X, y = table.drop(columns="y").assign(case_id=patient), table.y
     [split] = design_of(X[:183], y[:183], test=(X[183:], y[183:])).splits(0)
     assert sorted([*split.training, *split.validation]) == list(range(180))
-    with pytest.raises(ValueError, match=r"both the test set.*'key'"):
+    with pytest.raises(ValueError, match=r"both the test set.*'case_id'"):
         design_of(X[X.index % 6 > 0], y[X.index % 6 > 0], test=(X[::6], y[::6]))
+
+
+def test_one_visit_on_each_side_of_a_fixed_split(rng):
+    patient, table = visits(rng, 80, 2, shuffled=False)
+    X, y = table.drop(columns="y").assign(case_id=patient), table.y
+    with pytest.raises(ValueError, match=r"80 groups have cases in both.*'case_id'"):
+        design_of(X[::2], y[::2], test=(X[1::2], y[1::2]))
+
+
+def test_large_data_is_measured_on_a_sample_of_whole_groups(rng):
+    patient, table = visits(rng, 10_000, 3, noise=0.4)
+    table = table.set_axis([f"K{n}" for n in patient]).round(1)
+    assert adjusted_rand_score(patient, design_of(table.drop(columns="y"), table.y).sample.groups) == 1
 
 
 @pytest.mark.parametrize("load", [datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer])
@@ -162,12 +253,13 @@ def test_clean_tables_raise_no_alarm_however_sorted(read, load):
         assert sample.groups is None and sample.x.shape[1] == table.shape[1] - 1
 
 
-def test_subtypes_in_a_table_sorted_by_class_are_reported_and_not_grouped(rng):
-    subtype = np.arange(600) // 30
-    x = 0.8 * rng.normal(size=(20, 10))[subtype] + rng.normal(size=(600, 10)) * 0.5
-    x[:, :3] += 3 * ((subtype >= 10) & (subtype % 3 > 0))[:, None]  # most of one class stands apart
-    sample = design_of(x, subtype >= 10).sample
-    assert sample.groups is None and "may be subtypes" in sample.leaks[0]
+def test_categories_that_other_columns_follow_stay_inputs(read, rng):
+    city, years = rng.integers(0, 25, 1500), rng.integers(0, 16, 1500)
+    table = pd.DataFrame({"x": rng.normal(size=1500), "years": years, "region": city % 4})
+    table["city"] = [f"{chr(97 + n)}ville" for n in city]
+    table["schooling"] = [f"{chr(97 + n // 2)}-{chr(97 + n)}" for n in years]
+    sample = read(table.assign(y=table.x + years / 4 + rng.logistic(size=1500) > 2))
+    assert sample.groups is None and list(sample.x) == list(table)
 
 
 def test_a_category_that_matters_stays_an_input(read, rng):
