@@ -69,6 +69,7 @@ parts:
       - file: book/reference/audit
       - file: book/reference/your-data
       - file: book/reference/circuit-layer
+      - file: book/reference/quantum-kernel
       - file: book/reference/speed
       - file: book/reference/graph-selector
       - file: book/reference/records

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qfusion.auditing import audit
-    from qfusion.circuits import CircuitLayer
+    from qfusion.circuits import CircuitLayer, QuantumKernel
     from qfusion.runs import load_results
     from qfusion.selection import GraphSelector
     from qfusion.stats import compare
 
-__all__ = ["CircuitLayer", "GraphSelector", "audit", "compare", "load_results"]
+__all__ = ["CircuitLayer", "GraphSelector", "QuantumKernel", "audit", "compare", "load_results"]
 
 # A module whose file is older than this was imported as it stands. `qfusion.runs.imports` relies on that.
 _IMPORTED_AT = time.time()
@@ -20,6 +20,7 @@ _IMPORTED_AT = time.time()
 _HOMES = {
     "CircuitLayer": "circuits",
     "GraphSelector": "selection",
+    "QuantumKernel": "circuits",
     "audit": "auditing",
     "compare": "stats",
     "load_results": "runs",

@@ -16,12 +16,14 @@ if TYPE_CHECKING:
         without_entanglers,
     )
     from qfusion.circuits.entanglement import concurrence, entanglement_entropy
+    from qfusion.circuits.kernel import QuantumKernel
     from qfusion.circuits.layer import CircuitLayer
     from qfusion.circuits.surgery import circuit_inputs, find_circuits, hold_circuits, replace_circuits
 
 __all__ = [
     "CircuitLayer",
     "EntanglerReport",
+    "QuantumKernel",
     "circuit_inputs",
     "classical_replacement",
     "concurrence",
@@ -39,7 +41,7 @@ __all__ = [
 ]
 
 # Imported on first use: GraphSelector needs `entanglement`, and must not wait for torch.
-_MODULES = ("entanglement", "layer", "controls", "surgery")
+_MODULES = ("entanglement", "layer", "kernel", "controls", "surgery")
 
 
 def __getattr__(name: str) -> Any:
