@@ -1,5 +1,5 @@
 # The study's runs, and the choices fixed before them. In `parameters`, a list is an axis of a grid.
-# `summary` is for display: it lists the hybrids of `deciding` that the book's first page draws.
+# book/verdicts.yml says which of these runs give each verdict of the book's first page.
 # `design` says which tests are pooled together. We drew those lines after seeing the scores.
 #
 # Two follow-ups have the same rules in every notebook. They were planned after the real scores were seen.
@@ -27,16 +27,12 @@ multicircuit_fusion:
   # the smaller mean absolute difference over its eight such figures (loss and accuracy, on training and
   # validation images, of hybrid and twin), taking ours from the last epoch, averaged over `protocol_seeds`.
   # A tie goes to no augmentation. Test scores have no say.
-  protocol_seeds: 0-9
+  constants: {protocol_seeds: 0-9}
   # The hybrid must beat both to be called better. Each comparison uses the seeds that both arms have.
   deciding: [twin, no_circuit]
   # One family under Holm's correction.
   explaining: [no_entanglers, frozen, amplitude_only, angle_only, majority, nearest_neighbour, logistic, svm]
   # The official split is `secondary`, since the cross-validation tests its images too.
-  summary:
-    - {name: "BreastMNIST, five folds", hybrids: [hybrid], follow_up: cross_validation, where: {folds: 5, condition: best}}
-    - {name: "BreastMNIST, five folds, not augmented", hybrids: [hybrid], follow_up: unaugmented_folds, where: {augment: false, folds: 5, condition: last}}
-    - {name: "BreastMNIST, official split", secondary: true, hybrids: [hybrid], where: {condition: best}}
   defaults:
     dataset: breastmnist
     model: hybrid
@@ -112,7 +108,7 @@ multicircuit_fusion:
     # no_entanglers, scaled_twin and sines and cosines are run in its folds, and the hybrid must beat those too.
     unaugmented_folds:
       about: The hybrid and its two deciding controls on all 780 images, without augmentation.
-      pending: true
+      on_request: true
       planted: planted_unaugmented
       runs:
         - seeds: 0-9
@@ -122,7 +118,7 @@ multicircuit_fusion:
     # have the spread of the first plan's trained hybrids without augmentation, and run on a CPU as their controls do.
     planted_unaugmented:
       about: The hybrid with planted branches, in those folds. One plants a gain of the published size.
-      pending: true
+      on_request: true
       runs:
         - seeds: 0-9
           parameters: {model: [planted_20_hybrid, planted_0_hybrid], folds: 5}
@@ -167,10 +163,8 @@ multiview_synthetic:
     same_input: [q, c_q_ind, c_qp, c_rf, c_t]
   # The positive control passes if the headline is better at w = 0.5 and is not on coin flips, both over
   # independent data sets (Table 2) and on the fixed test set. That test set is also judged as BreastMNIST is:
-  small_test: {cases: 156, metric: accuracy, margin: 0.02}
-  summary:
-    - {name: constructed circuit target, constructed: true, hybrids: [c_q], where: {condition: fixed w=0.5}, metric: brier, deciding: [c_rp, c]}
-    - {name: constructed Fourier target, constructed: true, hybrids: [c_q], where: {condition: fourier n=600}, metric: log_loss, deciding: [c_replacement, c]}
+  constants:
+    small_test: {cases: 156, metric: accuracy, margin: 0.02}
   defaults:
     dataset: all
     model: all
@@ -210,15 +204,6 @@ multiview_benchmarks:
     attention: [classical, classical_pca, logistic, svm, boosting]
     early: [logistic, svm, boosting]
     classical_pca: [classical]  # what compression costs by itself
-  summary:
-    - {name: WDBC, detail: Table 4, hybrids: &matched [att_cq, concat_cq, att_cq_plain, concat_cq_plain], where: {experiment: matched, dataset: wdbc}}
-    - {name: WDBC, detail: Table 7, hybrids: &routes [early, latent, attention, late], where: {experiment: stages, dataset: wdbc}}
-    - {name: Wine, detail: Table 4, hybrids: *matched, where: {experiment: matched, dataset: wine}}
-    - {name: Wine, detail: Table 7, hybrids: *routes, where: {experiment: stages, dataset: wine}}
-    - {name: Digits (subset), detail: Table 4, hybrids: *matched, where: {experiment: matched, dataset: digits_900}}
-    - {name: Steel Plates, detail: Table 7, hybrids: *routes, where: {experiment: stages, dataset: steel}}
-    - {name: Covertype (subset), detail: Table 7, hybrids: *routes, where: {experiment: stages, dataset: covertype_sample}}
-    - {name: Fashion-MNIST (subset), detail: Table 7, hybrids: *routes, where: {experiment: stages, dataset: fashion_3000}}
   defaults:
     dataset: wdbc
     experiment: matched
@@ -258,7 +243,7 @@ multiview_benchmarks:
     # set against its recorded arm with no circuit, which sees no angle. If one reads better, its replacement is run too.
     other_encoding:
       about: Table 7 with the paper's other encoding, π tanh(t).
-      pending: true
+      on_request: true
       runs:
         - seeds: 0-4
           parameters: &plain
@@ -307,11 +292,6 @@ multiview_native:
   explaining:
     att_cq: [att_cqp, att_cs, tmc]
     tmc_q: [tmc_qp, tcvc]
-  summary:
-    - {name: Multiple Features, hybrids: [att_cq], where: {experiment: attention, dataset: mfeat}}
-    - {name: Multiple Features, hybrids: [tmc_q], where: {experiment: evidence, dataset: mfeat}}
-    - {name: CUB, hybrids: [att_cq], where: {experiment: attention, dataset: cub}}
-    - {name: CUB, hybrids: [tmc_q], where: {experiment: evidence, dataset: cub}}
   defaults:
     dataset: mfeat
     experiment: attention
@@ -366,14 +346,6 @@ adaptive_fusion:
   # Sensitivity. For each of seeds 0-4, five fusions start from that seed's branches, and a paired t-test sets
   # them against the five ResNets of seeds 0-4. Every such checkpoint is shown, and the best by validation marked.
   # The official split is `secondary`, since the cross-validation tests its images too.
-  summary:
-    - name: BreastMNIST, five folds
-      hybrids: [resnet_fixed_tshf]
-      notebook: adaptive_fusion_as_coded
-      follow_up: cross_validation
-      where: {condition: breastmnist/frozen_0/accuracy}
-    - {name: "BreastMNIST, official split", secondary: true, hybrids: [resnet_fixed_tshf], where: {dataset: breastmnist}}
-    - {name: "BUS-UCLM, by patient", hybrids: [resnet_trainable_shf, shallow_trainable_shf], where: {dataset: bus_uclm, folds: 5}}
   defaults:
     dataset: breastmnist
     model: all
@@ -486,7 +458,7 @@ graph_selection:
   # A partial replication: 1,561 of the 12,400 images, and four of the six planes.
   metric: accuracy
   margin: 0.01
-  k: 500
+  constants: {k: 500}
   # Open points. The notebook's defaults are our readings of the circuit, its score, the update, tau, beta and
   # the cycles. The backbone is MobileNet v2, since we could not get v1's weights, and its input is normalised
   # as its weights expect. The extractor stops on the validation loss of a tenth of the training images, after
@@ -504,15 +476,6 @@ graph_selection:
   explaining: [none, shuffled, graph_only, quantum_only, pca, pca_unscaled, mutual_information, lasso, qaoa, autoencoder]
   # If our error with no selection is below the published gain, that gain cannot show here.
   # The paper's histogram is reproduced if over half of the pairs' scores lie from 0.1 to 0.2.
-  summary:
-    - {name: fetal planes (partial), detail: by image, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=500}}
-    - {name: fetal planes (partial), detail: by patient, hybrids: [dg_qfs], where: {split: patient, backbone: mobilenet_v2, condition: k=500}}
-    - {name: "fetal planes, fewer features", detail: k=400, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=400}}
-    - {name: "fetal planes, fewer features", detail: k=300, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=300}}
-    - {name: "fetal planes, fewer features", detail: k=200, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=200}}
-    - {name: "fetal planes, fewer features", detail: k=100, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=100}}
-    - {name: "fetal planes, fewer features", detail: k=50, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=50}}
-    - {name: "fetal planes, fewer features", detail: k=25, secondary: true, hybrids: [dg_qfs], where: {split: image, backbone: mobilenet_v2, condition: k=25}}
   defaults:
     dataset: fetal_planes
     split: image
@@ -580,13 +543,6 @@ qcnn:
   deciding: [replacement, no_circuit]
   explaining: [cnn3, logistic, rescaled]  # one family under Holm's correction, in each setting
   # All four tuned settings, two data sets by two reductions, go on the first page and into the pooled gain.
-  summary:
-    - {name: "MNIST, 0 against 1", detail: PCA, hybrids: [qcnn], where: {dataset: mnist_01, condition: "pca8, tuned"}}
-    - {name: "MNIST, 0 against 1", detail: autoencoder, hybrids: [qcnn], where: {dataset: mnist_01, condition: "ae8, tuned"}}
-    - {name: "Fashion-MNIST, two classes", detail: PCA, hybrids: [qcnn], where: {dataset: fashion_01, condition: "pca8, tuned"}}
-    - {name: "Fashion-MNIST, two classes", detail: autoencoder, hybrids: [qcnn], where: {dataset: fashion_01, condition: "ae8, tuned"}}
-    - {name: "Fashion-MNIST, converged", detail: PCA, secondary: true, hybrids: [scaled_qcnn], notebook: qcnn_converged, follow_up: converged, where: {condition: pca8}}
-    - {name: "Fashion-MNIST, converged", detail: autoencoder, secondary: true, hybrids: [scaled_qcnn], notebook: qcnn_converged, follow_up: converged, where: {condition: ae8}}
   defaults:
     dataset: fashion_01
     model: all
@@ -622,7 +578,7 @@ qcnn_converged:
   follow_ups:
     converged:
       about: The QCNN with trained scales, and its two deciding controls, each trained until it stops improving.
-      pending: true
+      on_request: true
       runs:
         - seeds: 0-9
 
@@ -648,10 +604,6 @@ transfer_learning:
   explaining: [linear, frozen, logistic]  # on ants and bees, one family under Holm's correction
   # Both cross-validations go on the first page and into the pooled gain.
   # Added later: on the fetal planes, transfer_learning_converged has taken these runs' place.
-  summary:
-    - {name: ants and bees, hybrids: [dressed], where: {dataset: hymenoptera, folds: 5, condition: validated}}
-    - {name: "fetal planes, our extension", hybrids: [dressed], notebook: transfer_learning_converged, follow_up: converged}
-    - {name: "fetal planes, authors' recipe", secondary: true, hybrids: [dressed], where: {dataset: fetal_planes_1561, condition: validated}}
   defaults:
     dataset: hymenoptera
     model: all
@@ -672,7 +624,7 @@ transfer_learning:
     # verdict on the circuit.
     live_batch_norm:
       about: The authors' split with the backbone's batch norm live, as their code has it. Planned with the first runs.
-      pending: true
+      on_request: true
       runs:
         - seeds: 0-19
           parameters: {batch_norm: live}

@@ -62,7 +62,7 @@ results = (
 found = results.findings()
 published = {key.replace("-", "_"): finding.published for key, finding in found.items()}
 claimed_gain = published["dg_qfs"] - published["none"]
-K = results.plan["k"]
+K = results.plan["constants"]["k"]
 in_band = found["scores-in-band"]
 BAND = next(claim["between"] for claim in results.claims["claims"] if claim["id"] == in_band.id)
 

@@ -92,7 +92,7 @@ novel = ~copied_in_training & ~copied_in_validation
 
 def protocol_table():
     """The plan's rule: which protocol lies nearer the paper's training and validation numbers?"""
-    seeds = parse_seeds(results.plan["protocol_seeds"])
+    seeds = parse_seeds(results.plan["constants"]["protocol_seeds"])
     runs = [run for run in results.runs if run.parameters["seed"] in seeds]
     distance = {}
     for each in PROTOCOLS:

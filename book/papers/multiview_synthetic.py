@@ -219,7 +219,7 @@ def show_controls():
 
 def on_few_cases(target):
     """The fixed test set's first cases, judged as BreastMNIST is."""
-    small = results.plan["small_test"]
+    small = results.plan["constants"]["small_test"]
     rules = {"metric": small["metric"], "margin": small["margin"]}
     return fixed(target).judged_by(**rules).deciding("c_q", keep=slice(small["cases"]))
 

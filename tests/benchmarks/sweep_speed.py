@@ -11,8 +11,8 @@ from pathlib import Path
 
 import nbformat
 
-from qfusion.report.reruns import difference
 from qfusion.runs import load_records
+from qfusion.runs.difference import compare_records
 
 NOTEBOOK = "multicircuit_fusion"
 # No early stop, so that every seed does the same work.
@@ -38,7 +38,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as two:
         alone, together = sweep_seconds(one, jobs=1), sweep_seconds(two, jobs=2)
         run, training = run_and_training_seconds(one)
-        same = difference(*(load_records(NOTEBOOK, folder)[0] for folder in (one, two))).is_identical
+        same = compare_records(*(load_records(NOTEBOOK, folder)[0] for folder in (one, two))).is_identical
     print(f"A run takes {run:.1f} s, {run / training - 1:.1%} more than its {training:.1f} s of training.")
     print(f"Starting and ending the sweep takes {alone - run:.1f} s, once.")
     print(f"Two jobs do {2 * alone / together:.2f} times the work of one.")

@@ -129,8 +129,8 @@ def test_output_survives_a_legacy_code_page(qfusion):
 FOLLOW_UP = """
   follow_ups:
     slow:
-      pending: true
-      why: free text
+      on_request: true
+      about: free text
       runs: [{seeds: 0-1, parameters: {rate: [0.1, 0.5]}}]
 """
 
@@ -148,25 +148,24 @@ def test_a_follow_up_is_swept_with_the_first_plan_and_read_apart(qfusion, follow
     for parameters in planned_runs("toy", follow_up="slow"):
         record(parameters, 1)
     assert qfusion("run --follow-up slow") == (0, "Records in book/results: 4 already done, 0 to run.\n")
-    follow_up.write_text(follow_up.read_text().replace("pending: true", ""))
+    follow_up.write_text(follow_up.read_text().replace("on_request: true", ""))
     assert qfusion("run -p rate 0.1") == (0, "Records in book/results: 2 already done, 0 to run.\n")
     assert "It has: slow" in qfusion("run --follow-up slwo")[1]
 
 
-@pytest.mark.parametrize("key", ["pending", "on_request"])
-def test_some_follow_ups_are_swept_only_by_name(qfusion, follow_up, key):
-    follow_up.write_text(follow_up.read_text().replace("pending", key))
+def test_a_follow_up_on_request_is_swept_only_by_name(qfusion, follow_up):
     for parameters in planned_runs("toy"):
         record(parameters, 1)
     code, output = qfusion("run")
     assert code == 0
     assert "left out: 2." in output and "7 already done, 0 to run" in output
+    assert "left out: 1." in qfusion("run --seeds 0")[1]
+    assert qfusion("run -p seed 0") == (0, "Records in book/results: 3 already done, 0 to run.\n")
     assert "swept only with `--follow-up NAME`: 2." in qfusion("status")[1]
 
 
 def test_a_value_that_is_planned_only_on_request_overrides_the_first_plan(qfusion, follow_up):
-    plan = follow_up.read_text().replace("pending", "on_request")
-    follow_up.write_text(plan.replace("rate: [0.1, 0.5]", "rate: 0.1, note: far"))
+    follow_up.write_text(follow_up.read_text().replace("rate: [0.1, 0.5]", "rate: 0.1, note: far"))
     for parameters in planned_runs("toy"):
         record(parameters | {"rate": 0.1}, 1)
     code, output = qfusion("run -p rate 0.1 --out book/results")
@@ -179,18 +178,11 @@ def test_a_trial_does_not_multiply_by_the_follow_ups(qfusion, follow_up):
     assert (code, output) == (0, "Records in book/results: 1 already done, 0 to run.\n")
 
 
-def test_only_a_pending_follow_up_may_lack_records(qfusion, follow_up):
-    code, output = qfusion("verify --strict -p rate 0.1")
+def test_only_a_follow_up_on_request_may_lack_records(qfusion, follow_up):
+    code, output = qfusion("verify --strict --follow-up slow -p rate 0.1")
     assert code == 0
     assert "0 of 2 runs are recorded, with 2 still to come" in output
-    assert qfusion("verify -p rate 0.5 -p model hybrid --seeds 0")[0] == 1  # The first plan has it too.
-    follow_up.write_text(follow_up.read_text().replace("pending: true", ""))
-    assert qfusion("verify -p rate 0.1")[0] == 1
-
-
-def test_only_the_book_needs_the_records_of_a_follow_up_on_request(qfusion, follow_up):
-    follow_up.write_text(follow_up.read_text().replace("pending", "on_request"))
-    Path("mine").mkdir()
-    assert qfusion("verify --strict --follow-up slow -p rate 0.1 --out mine")[0] == 0
+    assert qfusion("verify --follow-up slow -p rate 0.5 --seeds 0")[0] == 1  # The first plan has it too.
+    follow_up.write_text(follow_up.read_text().replace("on_request: true", ""))
     code, output = qfusion("verify --follow-up slow -p rate 0.1")
     assert code == 1 and "is missing" in output

@@ -28,9 +28,6 @@ PLAN = {
     # One run trains every model. Two seeds also do extra work, which changes no result.
     "joint": RULES
     | {
-        "summary": [
-            {"name": name.upper(), "hybrids": ["hybrid"], "where": {"dataset": name}} for name in "abc"
-        ],
         "runs": [
             {"seeds": "0-1", "parameters": {"dataset": list("abc"), "extras": True}},
             {"seeds": "2-4", "parameters": {"dataset": list("abc")}},
@@ -39,15 +36,21 @@ PLAN = {
     # A run trains one model, and one control has fewer seeds.
     "single": RULES
     | {
-        "summary": [{"name": "A", "hybrids": ["hybrid"]}],
         "runs": [
             {"seeds": "0-4", "parameters": {"model": ["hybrid", "twin"]}},
             {"seeds": "0-2", "parameters": {"model": "none"}},
         ],
         "follow_ups": {
-            "slow": {"pending": True, "runs": [{"seeds": "0-1", "parameters": {"model": "none", "steps": 9}}]}
+            "slow": {
+                "on_request": True,
+                "runs": [{"seeds": "0-1", "parameters": {"model": "none", "steps": 9}}],
+            }
         },
     },
+}
+ENTRIES = {
+    "joint": [{"name": name.upper(), "hybrids": ["hybrid"], "where": {"dataset": name}} for name in "abc"],
+    "single": [{"name": "A", "hybrids": ["hybrid"]}],
 }
 
 
@@ -93,6 +96,7 @@ def command(tmp_path, monkeypatch, capsys):
         Path(f"notebooks/{notebook}.py").write_text(f'# %% tags=["parameters"]\n{cell}')
         for run in planned_runs(notebook):
             record("book/results", notebook, **run)
+    Path("book/verdicts.yml").write_text(yaml.safe_dump(ENTRIES))
 
     def pretend(_, job):
         record(job.folder, job.notebook.name, **job.parameters)
@@ -163,6 +167,23 @@ def test_a_whole_rerun_gives_the_books_rows_with_the_pooled_ones(command):
     next(Path("my runs/joint").glob("*seed0*")).unlink()
     rows, [advised] = verdicts(command)
     assert len(rows) == 4 and "-p extras true" in advised
+
+
+def test_a_rerun_of_one_notebook_is_judged_as_the_book_is_and_needs_no_other_notebooks_records(command):
+    book = json.loads(command("qfusion verdicts --json").out)
+    shutil.rmtree("book/results/joint")
+    command("qfusion run single --out 'my runs'")
+    command("qfusion run single --follow-up slow --out 'my runs'")  # Planned, and behind no verdict.
+    assert verdicts(command) == ([book[3] | {"book": book[3]}], [])
+
+    record("my runs", "single", model="hybrid", steps=9)
+    assert "-p model twin -p steps 9" in verdicts(command)[1][1]
+
+
+def test_no_run_is_advised_that_is_recorded_already(command):
+    record("my runs", "joint", [evaluation("hybrid", LABELS)], steps=40, extras=True)
+    printed = command("qfusion verdicts --out 'my runs'").out
+    assert "no record of twin (seeds 0) or none (seeds 0)" in printed and "qfusion run" not in printed
 
 
 def test_the_later_of_two_runs_counts_and_no_draft_does(command):

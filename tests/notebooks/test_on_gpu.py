@@ -11,7 +11,7 @@ from qfusion.data.scans import Scans
 from qfusion.data.splits import TEST, TRAINING, Fold
 from qfusion.papers.adaptive_fusion import bus_uclm
 from qfusion.papers.multiview_fusion import datasets
-from qfusion.report.verification import FINGERPRINT_TOLERANCE, FIRST_LOSS_TOLERANCE
+from qfusion.runs.verification import FINGERPRINT_TOLERANCE, FIRST_LOSS_TOLERANCE
 
 pytestmark = pytest.mark.gpu
 BRANCH_EPOCHS = dict.fromkeys(("classical_epochs", "circuit_epochs", "fusion_epochs"), 1)

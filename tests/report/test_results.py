@@ -35,13 +35,13 @@ PLAN = {
     "margin": 0.01,
     "deciding": ["twin", "none"],
     "explaining": ["plain", "none"],
-    "summary": [
-        *({"name": name, "hybrids": ["hybrid"], "where": {"dataset": name}} for name in SETS),
-        {"name": "a", "hybrids": ["hybrid"], "follow_up": "longer"},
-    ],
     "runs": [{"seeds": "0-4", "parameters": {"dataset": SETS}}],
-    "follow_ups": {"longer": {"pending": True, "runs": [{"seeds": "0-4", "parameters": {"epochs": 2}}]}},
+    "follow_ups": {"longer": {"on_request": True, "runs": [{"seeds": "0-4", "parameters": {"epochs": 2}}]}},
 }
+ENTRIES = [
+    *({"name": name, "hybrids": ["hybrid"], "where": {"dataset": name}} for name in SETS),
+    {"name": "a", "hybrids": ["hybrid"], "follow_up": "longer"},
+]
 CLAIM = {"source": "Table 1", "published": "0.90", "score": "accuracy"}
 CLAIMS = {
     "reference": "Nobody",
@@ -80,6 +80,7 @@ def study(tmp_path, monkeypatch):
     files = {
         "notebooks/toy.py": NOTEBOOK,
         "notebooks/plan.yml": yaml.safe_dump({"toy": PLAN}),
+        "book/verdicts.yml": yaml.safe_dump({"toy": ENTRIES}),
         "book/claims/toy.yml": yaml.safe_dump(CLAIMS),
     }
     for name, text in files.items():
@@ -159,10 +160,24 @@ def test_the_verdicts_command_ends_with_the_pooled_row(study):
     assert "pooled" in CliRunner().invoke(app, ["verdicts"]).stdout
 
 
+@pytest.mark.parametrize(
+    ("slip", "reason"),
+    [
+        ({"secondry": True}, "entry 2 of toy has the unknown key 'secondry'"),
+        ({"secondary": "flase"}, "a bool"),
+    ],
+)
+def test_a_slip_in_the_list_of_verdicts_is_refused(study, slip, reason):
+    (study / "book/verdicts.yml").write_text(yaml.safe_dump({"toy": [ENTRIES[0], ENTRIES[1] | slip]}))
+    with pytest.raises(ValueError, match=reason):
+        judge_hybrids()
+
+
 def test_each_design_is_pooled_apart(study):
     (study / "notebooks/other.py").write_text(NOTEBOOK)
     other = PLAN | {"design": "only_path", "deciding": ["plain", "none"]}
     (study / "notebooks/plan.yml").write_text(yaml.safe_dump({"toy": PLAN, "other": other}))
+    (study / "book/verdicts.yml").write_text(yaml.safe_dump({"toy": ENTRIES, "other": ENTRIES}))
     record_runs(study, planned_runs("other"), "other")
     rows = json.loads(CliRunner().invoke(app, ["verdicts", "--json"]).stdout)
     beside, only_path = [row for row in rows if row["notebook"] == "pooled"]
@@ -206,7 +221,7 @@ def record_planted(study, runs, heard):
 )
 def test_detects_is_the_smallest_planted_gain_that_beats_both_controls(study, heard, share_detected, finding):
     planted = {
-        "pending": True,
+        "on_request": True,
         "runs": [{"seeds": "0-4", "parameters": {"model": "planted", "dataset": SETS}}],
     }
     plan = PLAN | {"follow_ups": PLAN["follow_ups"] | {"planted": planted}}
@@ -260,7 +275,8 @@ def test_a_gain_inside_the_margin_leaves_no_room(study):
 
 def test_a_silent_test_is_not_tallied_as_a_verdict_on_circuits(study):
     planted = {"runs": [{"seeds": "0-4", "parameters": {"model": "planted", "dataset": SETS}}]}
-    plan = PLAN | {"margin": 0.05, "deciding": ["plain", "none"], "summary": PLAN["summary"][:3]}
+    plan = PLAN | {"margin": 0.05, "deciding": ["plain", "none"]}
+    (study / "book/verdicts.yml").write_text(yaml.safe_dump({"toy": ENTRIES[:3]}))
     (study / "notebooks/plan.yml").write_text(
         yaml.safe_dump({"toy": plan | {"follow_ups": {"planted": planted}}})
     )

@@ -1,6 +1,6 @@
 import pytest
 
-from qfusion.runs import find_study, parse_seeds, planned_runs, read_plan
+from qfusion.runs import find_study, load_results, parse_seeds, planned_runs, read_plan
 from qfusion.runs.notebook import read_notebook
 from qfusion.runs.parameters import declared_defaults, run_name
 from qfusion.runs.plan import select_runs
@@ -10,8 +10,8 @@ def brief(runs):
     return [(run["seed"], run["model"], run["augment"]) for run in runs]
 
 
-def select(study, **request):
-    return select_runs(read_notebook(study, "toy"), planned_runs("toy"), **request)
+def select(study, **settings):
+    return select_runs(read_notebook(study, "toy"), planned_runs("toy"), settings=settings.items())
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,13 @@ def test_overlapping_entries_plan_a_run_once_and_yaml_exponents_are_numbers(stud
         ("toy: {runs: [{seeds: 0, parameters: {augment: 2}}]}", "true or false"),
         ("toy: {runs: [{seeds: 0, parameters: {model: []}}]}", "empty"),
         ("toy: {runs: [{seeds: 0, parameters: {seed: 1}}]}", "other than seed"),
-        ("toy: {runs: [{seeds: 0, params: {}}]}", "nothing else"),
+        ("toy: {runs: [{seeds: 0, params: {}}]}", "unknown key 'params'"),
+        ("toy: {runs: [{parameters: {}}]}", "with the keys seeds"),
+        ("toy: {margn: 0.01}", "toy has the unknown key 'margn'. Choose from: metric, margin"),
+        ("toy: {margin: 1e-2}", "`margin` must be a float"),
+        ("toy: {follow_ups: {slow: {runs: [], on_reqest: true}}}", "slow has the unknown key 'on_reqest'"),
+        ("toy: {follow_ups: {slow: {runs: [], on_request: flase}}}", "must be a bool, not 'flase'"),
+        ("toy: {follow_ups: {slow: {about: No runs.}}}", "with the keys runs"),
         (f"toy: {{runs: [{{seeds: 0-9999, parameters: {{rate: {list(range(11))}}}}}]}}", "limit is 100,000"),
         ("toy: {runs: 3}", "must be a list"),
         ("toy: [", "not valid YAML"),
@@ -70,22 +76,28 @@ def test_a_bad_plan_says_what_is_wrong(study, plan, reason):
         planned_runs("toy")
 
 
+def test_a_slip_in_the_plan_hides_no_record(study, write_record):
+    write_record()
+    (study / "notebooks/plan.yml").write_text("toy: {margn: 0.01}")
+    assert list(load_results("toy")["accuracy"]) == [0.5]
+
+
 def test_planned_values_narrow_the_plan(study):
-    assert brief(select(study, seeds=[0], settings=[("model", "twin")])) == [
+    assert brief(select(study, seed="0", model="twin")) == [
         (0, "twin", False),
         (0, "twin", True),
     ]
-    assert brief(select(study, seeds=[1])) == [(1, "hybrid", False), (1, "twin", False)]
+    assert brief(select(study, seed="1")) == [(1, "hybrid", False), (1, "twin", False)]
 
 
 def test_other_values_override_it(study):
-    runs = select(study, seeds=[2, 9], settings=[("model", "hybrid"), ("rate", "2")])
+    runs = select(study, seed="2,9", model="hybrid", rate="2")
     assert [(run["seed"], run["model"], run["rate"]) for run in runs] == [(2, "hybrid", 2), (9, "hybrid", 2)]
 
 
 def test_a_notebook_outside_the_plan_runs_from_its_defaults(study):
     notebook = read_notebook(study, "toy")
-    assert select_runs(notebook, [], seeds=[4]) == [notebook.defaults | {"seed": 4}]
+    assert select_runs(notebook, [], settings=[("seed", "4")]) == [notebook.defaults | {"seed": 4}]
 
 
 @pytest.mark.parametrize(

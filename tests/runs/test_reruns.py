@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qfusion.report.reruns import difference, differences
+from qfusion.report.reruns import differences
 from qfusion.runs import Evaluation, Record, planned_records
 
 
@@ -36,17 +36,3 @@ def test_a_rerun_is_set_beside_the_books_records_and_takes_their_place(study, wr
     monkeypatch.setenv("QFUSION_RERUN", str(study / "mine"))
     assert folders() == ["mine", "mine", "mine", "results"]
     assert differences(study, study / "mine")["toy"][1].predictions_changed == 2
-
-
-def test_only_a_model_whose_fingerprint_repeats_must_repeat_whole(write_record):
-    def record(accuracy, first_loss):
-        scores = [Evaluation(name, "clean", None, {"accuracy": accuracy}, {}, {}) for name in ("net", "svm")]
-        machine = {"data": [], "processor": "p", "versions": {}, "threads": 1}
-        marks = {"net": {"loss": [first_loss]}}
-        return replace(
-            Record.read(write_record()), evaluations=scores, fingerprints=marks, provenance=machine
-        )
-
-    found = difference(record(0.5, 0.7), record(0.6, 0.7))
-    assert (found.differing, found.unexplained) == (("net", "svm"), ["net"])
-    assert not difference(record(0.5, 0.7), record(0.6, 0.7000001)).unexplained

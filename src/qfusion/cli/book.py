@@ -100,22 +100,21 @@ def _build_pages(study: Path, settings: dict[str, object], *, afresh: bool) -> i
 
 def _banner(study: Path, rerun: Path) -> str:
     """Every page says that its numbers are no longer the study's own."""
-    from qfusion.report.results import PaperResults
     from qfusion.runs import read_plan
-    from qfusion.runs.jobs import unplanned_records
     from qfusion.runs.notebook import read_notebook
+    from qfusion.runs.parameters import identity
+    from qfusion.runs.plan import whole_plan
+    from qfusion.runs.reading import scan_records
 
-    runs, others = [], 0
-    for notebook in read_plan(study):
-        others += len(unplanned_records(study, read_notebook(study, notebook), rerun))
-        results = PaperResults(notebook, rerun, study=study)
-        runs += results.runs
-        for name in results.follow_up_names:
-            runs += results.follow_up(name).runs
-    count = sum(run.record is not None for run in runs)
-    if not count and not others:
+    plan, planned, recorded = read_plan(study), set(), set()
+    for name in plan:
+        notebook = read_notebook(study, name)
+        planned |= {(name, identity(run)) for run in whole_plan(plan, notebook)}
+        recorded |= {(name, key) for key in scan_records(rerun / name, notebook.defaults)[0]}
+    count, others = len(recorded & planned), len(recorded - planned)
+    if not recorded:
         raise ValueError(f"{rerun} holds no record of the study. `qfusion run --out` makes them.")
-    banner = f"This copy uses a reader's records. They replace {count} of the {len(runs)} planned runs."
+    banner = f"This copy uses a reader's records. They replace {count} of the {len(planned)} planned runs."
     if others:
         banner += f" For those outside the plan ({others}), see the page “Build the book from your rerun”."
     return banner

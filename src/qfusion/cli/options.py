@@ -2,10 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
+
+if TYPE_CHECKING:
+    from qfusion.runs.jobs import ChosenRuns
 
 NotebookName = Annotated[
     str | None,
@@ -41,14 +44,24 @@ class ParameterCommand(TyperCommand):
         return super().parse_args(ctx, joined)
 
 
-def names_and_values(settings: list[str] | None) -> list[tuple[str, str]]:
+def read_request(
+    study: Path, notebook: str | None, follow_up: str | None, seeds: str | None, settings: list[str] | None
+) -> list["ChosenRuns"]:
+    """The runs that the options of `run` and `verify` choose."""
+    from qfusion.runs.jobs import choose_runs
+
     pairs = []
     for setting in settings or []:
         name, separator, value = setting.partition("=")
         if not separator:
             raise ValueError(f"-p {name} needs a value, as in `-p model hybrid`.")
         pairs.append((name, value))
-    return pairs
+    if seeds is not None:
+        pairs.append(("seed", seeds))
+    # `-p device cuda` should move the other runs to a GPU, and not pick a follow-up that is on request.
+    return choose_runs(
+        study, notebook_name(notebook), follow_up=follow_up, settings=pairs, on_request=not settings
+    )
 
 
 def notebook_name(argument: str | None) -> str | None:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qfusion.cli.options import NotebookName, RecordsFolder, Seeds, Settings, names_and_values, notebook_name
+from qfusion.cli.options import NotebookName, RecordsFolder, Seeds, Settings, read_request
 
 if TYPE_CHECKING:
-    from qfusion.report.verification import RecordCheck
+    from qfusion.runs.verification import RecordCheck
 
 _CAUSES_SHOWN = 5
 
@@ -28,26 +28,19 @@ def verify(
     out: RecordsFolder = None,
 ) -> None:
     """Check that the records are complete and whole, and that today's code would make them."""
-    from qfusion.report import verification
-    from qfusion.runs import find_study, parse_seeds
-    from qfusion.runs.jobs import select_work
+    from qfusion.runs import find_study
     from qfusion.runs.parameters import identity
-    from qfusion.runs.results import scan_records
+    from qfusion.runs.reading import scan_records
     from qfusion.runs.study import RECORDS
+    from qfusion.runs.verification import check_full_rerun, check_records
 
     study = find_study()
     folder = out or study / RECORDS
     states: Counter[str] = Counter()
-    for selection in select_work(
-        study,
-        notebook_name(notebook),
-        follow_up=follow_up,
-        seeds=None if seeds is None else parse_seeds(seeds),
-        settings=names_and_values(settings),
-    ):
-        source, chosen = selection.notebook, selection.chosen
+    for request in read_request(study, notebook, follow_up, seeds, settings):
+        source, chosen = request.notebook, request.chosen
         typer.echo(source.name)
-        checks = verification.verify(study, selection, folder, download=download or full)
+        checks = check_records(study, request, folder, download=download or full)
         found = Counter(map(_show, checks))
         if full and set(found) <= {"passed", "skipped"}:
             records = scan_records(folder / source.name, source.defaults)[0]
@@ -55,7 +48,7 @@ def verify(
             if record is None:
                 raise ValueError("None of the chosen runs is recorded yet, so there is none to rerun.")
             typer.echo(f"  Rerunning {record.path.name}, which took {record.provenance['seconds']:.0f} s.")
-            found[_show(verification.verify_in_full(source, record))] += 1
+            found[_show(check_full_rerun(source, record))] += 1
         elif full:
             typer.echo("  The full rerun is left out, since the checks above did not all pass.")
         full = False

@@ -1,6 +1,6 @@
 """One model's evidence over its planned seeds, in the shapes that the statistics take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -116,6 +116,14 @@ def select_arm(
         if not evaluations[seed]:
             raise ValueError(f"{record.path.name} has no evaluation of {model} under {condition!r}.")
     return Arm(records, evaluations)
+
+
+def latest_arm(records: Iterable[Record], model: str, condition: str) -> Arm:
+    """One model in records that no plan lists. Where two runs of a seed have it, the later one counts."""
+    having = [each for each in records if (model, condition) in _by_arm(each)]
+    having.sort(key=lambda each: (each.parameters["seed"], each.provenance["finished"]))
+    by_seed = {int(each.parameters["seed"]): each for each in having}
+    return Arm(by_seed, {seed: _by_arm(each)[model, condition] for seed, each in by_seed.items()})
 
 
 @lru_cache(maxsize=1024)  # A record may hold hundreds of evaluations, and a table asks for each in turn.

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qfusion.report.arms import LOSSES, Arm, MissingRunsError, select_arm
+from qfusion.report.arms import LOSSES, Arm, MissingRunsError, latest_arm, select_arm
 from qfusion.runs import PlannedRun, Record, find_study, load_records, planned_records
 from qfusion.runs.notebook import read_notebook
 from qfusion.runs.study import RERUN_VARIABLE, read_yaml
@@ -246,10 +246,7 @@ def _judge_on_readers_records(
     """By the first protocol that has the claim's model for two seeds, which is the least for an interval."""
     evaluated = (claim["where"]["model"], claim["where"].get("condition", "clean"))
     for records in protocols:
-        by_seed: dict[object, Record] = {}
-        for record in records:
-            if any((each.model, each.condition) == evaluated for each in record.evaluations):
-                by_seed.setdefault(record.parameters["seed"], record)
+        by_seed = latest_arm(records, *evaluated).records
         if len(by_seed) == 1:
             finding = replace(finding, note="One run gives no interval. Run a second seed.")
         elif by_seed:

@@ -55,7 +55,7 @@ class Paper:
 
     @property
     def first(self) -> Hybrid:
-        """The hybrid that stands for the paper: the first in the plan, on real data if there is one."""
+        """The hybrid that stands for the paper: the first that is listed, on real data if there is one."""
         return (main_tests(self.hybrids) or self.hybrids)[0]
 
     @property
@@ -82,7 +82,7 @@ class Paper:
 
 
 def gather_papers(hybrids: Sequence[Hybrid], findings: Sequence[Finding]) -> list[Paper]:
-    """Group hybrids and findings by the `reference` of their claims files, in the plan's order."""
+    """Group hybrids and findings by the `reference` of their claims files, in the hybrids' order."""
     papers = []
     for reference in dict.fromkeys(each.reference for each in hybrids):
         own = [each for each in hybrids if each.reference == reference]

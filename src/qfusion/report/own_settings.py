@@ -1,21 +1,23 @@
 """What if? The records in a user's folder, judged by the book's rules in whatever settings they were run."""
 
+import contextlib
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from qfusion.report.arms import Arm
+from qfusion.report.arms import Arm, latest_arm
 from qfusion.report.results import PaperResults
 from qfusion.report.summary import Hybrid, judge_hybrids, verdict_rows
-from qfusion.runs import PlannedRun, Record, find_study
+from qfusion.runs import PlannedRun, Record, find_study, read_plan
 from qfusion.runs.commands import describe_parameters, seed_ranges, short_path, sweep_commands
 from qfusion.runs.notebook import notebook_names, read_notebook
-from qfusion.runs.parameters import Parameters, Value, identity
-from qfusion.runs.results import scan_records
+from qfusion.runs.parameters import Parameters, identity
+from qfusion.runs.plan import whole_plan
+from qfusion.runs.reading import scan_records
 from qfusion.runs.study import RECORDS
 
 
@@ -44,7 +46,8 @@ def judge_own_settings(
     """Judge each setting in which a folder has one of the book's hybrids and its two deciding controls.
 
     A setting is all of a run's parameters but `seed` and `model`. It is judged by the rules of the book's row
-    that has the same data set and the fewest other differences.
+    that has the same data set and the fewest other differences. Where the folder repeats all the runs that
+    the book judges of a notebook, they are judged as the book's are, and its other planned runs are left out.
 
     Parameters
     ----------
@@ -68,38 +71,49 @@ def judge_own_settings(
             "`qfusion run --out` makes records, as papermill and Run All do in `results`."
         )
     out = short_path(folder.absolute(), shell_at or study)
-    hybrids = judge_hybrids(study, study / RECORDS)
-    book_rows = {_name(row): row for row in verdict_rows(hybrids)}
-    repeated = _rows_of_a_whole_rerun(study, folder)
-    for notebook in notebooks:
-        defaults = read_notebook(study, notebook).defaults
-        records, damage = scan_records(folder / notebook, defaults, with_arrays=True)
+    hybrids = judge_hybrids(study, study / RECORDS, notebooks=notebooks)
+    repeated = _repeated_rows(study, folder, notebooks)
+    for name in notebooks:
+        notebook = read_notebook(study, name)
+        planned = whole_plan(read_plan(study), notebook)
+        records, damage = scan_records(folder / name, notebook.defaults, with_arrays=True)
         found.notes += [f"{message} It is left out." for message in damage]
-        book = [_BookRow(each) for each in hybrids if each.notebook == notebook]
-        settings = _settings(list(records.values()), book)
+        settings = _settings(
+            list(records.values()), [_BookRow(each) for each in hybrids if each.notebook == name]
+        )
         if not settings:
-            found.notes.append(f"{notebook}: no record has a hybrid that the book judges, or its controls.")
+            found.notes.append(f"{name}: no record has a hybrid that the book judges, or its controls.")
+        if any(row["notebook"] == name for row in repeated):
+            settings = [
+                each for each in settings if any(run.parameters not in planned for run in each.records)
+            ]
         for setting in settings:
-            book_row = verdict_rows([setting.book.hybrid])[0]
-            if not setting.changes and _name(book_row) in map(_name, repeated):
-                continue
             try:
-                found.rows += [row | {"book": book_row} for row in setting.rows()]
-                reason, runs = setting.lacking()
-                if commands := tuple(sweep_commands(study, notebook, runs, out)):
-                    found.advice.setdefault(commands, []).append(f"{setting}: {reason}.")
+                found.rows += setting.rows()
             except ValueError as error:  # One setting's fault must not hide the others.
                 found.notes.append(f"{setting}: {error}")
+            reason, runs = setting.lacking()
+            # A run that is recorded already, and lacks the model, would lack it again.
+            runs = [run for run in runs if identity(run) not in records]
+            if reason:
+                commands = tuple(sweep_commands(name, runs, planned, out))
+                found.advice.setdefault(commands, []).append(f"{setting}: {reason}.")
+    book_rows = {_name(row): row for row in verdict_rows(hybrids)}
     found.rows += [row | {"book": book_rows.get(_name(row))} for row in repeated]
     return found
 
 
-def _rows_of_a_whole_rerun(study: Path, folder: Path) -> list[dict[str, Any]]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Damaged files are named among the notes.
+def _repeated_rows(study: Path, folder: Path, notebooks: Sequence[str]) -> list[dict[str, Any]]:
+    """The book's rows from the folder's records: all of them, or else those of each repeated notebook."""
+    rows = []
+    # A missing run raises ValueError, and a damaged one warns. Its own setting will say which it is.
+    with warnings.catch_warnings(action="ignore"):
+        with contextlib.suppress(ValueError):
             return verdict_rows(judge_hybrids(study, folder))
-    except ValueError:  # Some run is missing or unfit. Its own setting will say which.
-        return []
+        for name in notebooks:
+            with contextlib.suppress(ValueError):
+                rows += [each.row for each in judge_hybrids(study, folder, notebooks=[name])]
+    return rows
 
 
 def _name(row: dict[str, Any]) -> Hashable:
@@ -137,8 +151,7 @@ class _OwnResults(PaperResults):
     def __init__(self, book: _BookRow, records: Sequence[Record]) -> None:
         vars(self).update(vars(book.hybrid.results))
         self._condition = book.condition
-        by_age = sorted(records, key=lambda each: each.provenance["finished"])
-        self.runs = [PlannedRun(record.parameters, record) for record in by_age]
+        self.runs = [PlannedRun(record.parameters, record) for record in records]
 
     @property
     def runs_in_setting(self) -> list[PlannedRun]:
@@ -149,13 +162,7 @@ class _OwnResults(PaperResults):
         return self.judged_by(**self.plan["follow_ups"][name])
 
     def arm(self, model: str, **settings: Any) -> Arm:
-        """Where two runs of a seed have the model, as `all` and the model alone do, the later one counts."""
-        records, evaluations, key = {}, {}, (model, self._condition)
-        for parameters, record in self.runs:
-            if record and (folds := [each for each in record.evaluations if each.key[:2] == key]):
-                seed = int(parameters["seed"])
-                records[seed], evaluations[seed] = record, folds
-        return Arm(records, evaluations)
+        return latest_arm((run.record for run in self.runs if run.record), model, self._condition)
 
 
 @dataclass
@@ -177,22 +184,23 @@ class _Setting:
     @cached_property
     def arms(self) -> dict[str, dict[int, Record]]:
         """The records of the hybrid and of each deciding control, by seed."""
-        results = _OwnResults(self.book, self.records)
-        return {model: results.arm(model).records for model in self.book.arms}
+        return {
+            model: latest_arm(self.records, model, self.book.condition).records for model in self.book.arms
+        }
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def rows(self) -> list[dict[str, Any]]:
         """Its verdict, if some seed has the hybrid and both controls."""
+        hybrid = self.book.hybrid
         if not set.intersection(*map(set, self.arms.values())):
-            return
+            return []
         # A planted model of a seed that has no hybrid has nothing to be compared with.
-        seeds = self.arms[self.book.hybrid.model]
-        results = _OwnResults(self.book, [each for each in self.records if each.parameters["seed"] in seeds])
-        deciding = results.deciding(self.book.hybrid.model)
-        row = verdict_rows([replace(self.book.hybrid, results=results, **deciding._asdict())])[0]
-        row["setting"] = self.name
-        if "dataset" in self.changes:
-            row["published"] = None
-        yield row
+        records = [each for each in self.records if each.parameters["seed"] in self.arms[hybrid.model]]
+        results = _OwnResults(self.book, records)
+        published = None if "dataset" in self.changes else hybrid.published
+        own = replace(
+            hybrid, results=results, published=published, **results.deciding(hybrid.model)._asdict()
+        )
+        return [own.row | {"setting": self.name, "book": hybrid.row}]
 
     def lacking(self) -> tuple[str, list[Parameters]]:
         """The runs to make next, and why: first the arms that a seed lacks, then the book's other seeds."""
@@ -217,16 +225,14 @@ class _Setting:
         """The parameters of a run that would record this model in this setting."""
         planned = self.book.arms[model].records
         parameters = planned.get(seed, planned[max(planned)]).parameters | self.changes | {"seed": seed}
-        return parameters | {"model": self._model_parameter(model) or parameters["model"]}
-
-    def _model_parameter(self, model: str) -> Value | None:
-        """As the user asked for this model before, or by its name if they asked for others by theirs."""
-        for record in self.arms[model].values():
-            return record.parameters["model"]
-        for name, records in self.arms.items():
-            if any(name in str(each.parameters["model"]).split("+") for each in records.values()):
-                return model
-        return None
+        # As the user asked for this model before, or by its name if they asked for others by theirs.
+        asked = {
+            name: [str(run.parameters["model"]) for run in arm.values()] for name, arm in self.arms.items()
+        }
+        if asked[model]:
+            return parameters | {"model": asked[model][0]}
+        is_by_name = any(name in text.split("+") for name, texts in asked.items() for text in texts)
+        return parameters | {"model": model} if is_by_name else parameters
 
 
 def _settings(records: Sequence[Record], book: Sequence[_BookRow]) -> list[_Setting]:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 from qfusion.report.arms import Arm, compare_arms, select_arm
 from qfusion.report.claims import Finding, judge, read_claims
 from qfusion.runs import PlannedRun, find_study, planned_records, read_plan
-from qfusion.runs.plan import follow_ups, is_swept_by_name
 from qfusion.stats import Comparison, headline, holm
 
 # By the rules and the evaluations compared. The book asks for one comparison in several places.
@@ -120,13 +119,13 @@ class PaperResults:
     @property
     def follow_up_names(self) -> list[str]:
         """The names of the notebook's follow-ups, in the plan's order."""
-        return list(follow_ups({self.notebook: self.plan}, self.notebook))
+        return list(self.plan.get("follow_ups", {}))
 
     @property
     def swept_runs(self) -> list[PlannedRun]:
-        """What `qfusion run` repeats: the first plan, and each follow-up not pending or on request."""
+        """What `qfusion run` repeats: the first plan, and each follow-up that is not on request."""
         later = [self.follow_up(name) for name in self.follow_up_names]
-        swept = [run for each in later if not is_swept_by_name(each.plan) for run in each.runs]
+        swept = [run for each in later if not each.plan.get("on_request") for run in each.runs]
         return [*self._first_runs, *swept]
 
     @property

@@ -1,9 +1,9 @@
-"""The study in brief: each hybrid that the plan lists under `summary`, and gains pooled by design."""
+"""The study in brief: each hybrid that `book/verdicts.yml` lists, and gains pooled by design."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,23 @@ from qfusion.report.published_gains import PublishedGain, find_published_gain
 from qfusion.report.results import Deciding, PaperResults
 from qfusion.report.sensitivity import Sensitivity, sensitivity
 from qfusion.report.style import Text
-from qfusion.runs import read_plan
+from qfusion.runs import find_study
+from qfusion.runs.study import RULES, check_keys, read_sections
 from qfusion.stats import Comparison, headline
 from qfusion.stats.pooling import PooledGain, pool
 from qfusion.stats.verdicts import interval_verdict
 
+ENTRIES = Path("book/verdicts.yml")
+_ENTRY_KEYS = {
+    "name": str,
+    "detail": str,
+    "hybrids": list,
+    "notebook": str,
+    "follow_up": str,
+    "where": dict,
+    "secondary": bool,
+    "constructed": bool,
+} | RULES
 POOLED_METRIC = "accuracy"  # Every paper's predictions give it.
 POOLED_MARGIN = 0.01  # the narrowest margin of any paper
 FEWEST_DATA_SETS = 3
@@ -35,7 +47,7 @@ class Hybrid:
     Attributes
     ----------
     claims : dict
-        The claims file of the plan's section that lists it.
+        The claims file of the section that lists it.
     notebook, model : str
         The notebook that ran the hybrid, and the hybrid's name in its records.
     setting, detail : str
@@ -118,6 +130,23 @@ class Hybrid:
         """The smallest planted gain that its test found, in the plan's metric."""
         return self.sensitivity.detects if self.sensitivity else None
 
+    @property
+    def row(self) -> dict[str, Any]:
+        """As `qfusion verdicts` prints it."""
+        return {
+            "notebook": self.notebook,
+            "setting": self.full_setting,
+            "hybrid": self.model,
+            "cases": self.replacement.cases,
+            "seeds": self.replacement.seeds,
+            "gain": self.replacement.difference,
+            "low": self.replacement.low,
+            "high": self.replacement.high,
+            "verdict": self.verdict,
+            "detects": self.detects,
+            "published": self.published.gain if self.published else None,
+        }
+
     @cached_property
     def in_pooled_metric(self) -> Deciding:
         """The same two comparisons in the metric that all papers share."""
@@ -141,8 +170,10 @@ class PooledAnswer:
         return headline(*(interval_verdict(each.low, each.high, POOLED_MARGIN) for each in both))
 
 
-def judge_hybrids(study: Path | None = None, folder: Path | None = None) -> list[Hybrid]:
-    """Judge each hybrid that the plan lists under `summary`.
+def judge_hybrids(
+    study: Path | None = None, folder: Path | None = None, *, notebooks: Collection[str] | None = None
+) -> list[Hybrid]:
+    """Judge each hybrid that `book/verdicts.yml` lists.
 
     Parameters
     ----------
@@ -150,19 +181,22 @@ def judge_hybrids(study: Path | None = None, folder: Path | None = None) -> list
         The study's folder. By default, the nearest.
     folder : Path, optional
         A folder of records. By default, the study's `book/results`.
+    notebooks : collection of str, optional
+        Judge only the hybrids that these notebooks ran.
 
     Returns
     -------
     list of Hybrid
-        In the plan's order. Those of a pending follow-up are left out until all its runs are recorded.
+        In that file's order. Those of a follow-up on request are left out until all its runs are recorded.
     """
-    hybrids = []
-    for notebook, plan in read_plan(study).items():
-        if "summary" in plan:
-            results = PaperResults(notebook, folder, study=study)
-            for entry in plan["summary"]:
-                own = PaperResults(entry["notebook"], folder, study=study) if "notebook" in entry else results
-                hybrids += _judge_entry(own, entry, results.claims)
+    study, hybrids = study or find_study(), []
+    results = cache(lambda notebook: PaperResults(notebook, folder, study=study))
+    for section, entries in read_sections(study / ENTRIES, list).items():
+        for number, entry in enumerate(entries, start=1):
+            check_keys(entry, _ENTRY_KEYS, f"{ENTRIES}, entry {number} of {section}", "name", "hybrids")
+            notebook = entry.get("notebook", section)
+            if notebooks is None or notebook in notebooks:
+                hybrids += _judge_entry(results(notebook), entry, results(section).claims)
     return hybrids
 
 
@@ -170,9 +204,9 @@ def _judge_entry(results: PaperResults, entry: dict[str, Any], claims: dict[str,
     setting, follow_up = entry["name"], entry.get("follow_up")
     if follow_up is not None:
         results, setting = results.follow_up(follow_up), f"{setting} (planned afterwards)"
-        if results.plan.get("pending") and not results.is_finished:
+        if results.plan.get("on_request") and not results.is_finished:
             return []
-    rules = {key: entry[key] for key in ("metric", "margin", "deciding") if key in entry}
+    rules = {key: entry[key] for key in RULES if key in entry}
     results = results.judged_by(**rules).where(**entry.get("where", {}))
     full_name = ", ".join(entry[key] for key in ("name", "detail") if key in entry)
     return [
@@ -245,22 +279,7 @@ def count_verdicts(hybrids: Sequence[Hybrid]) -> Text:
 
 def verdict_rows(hybrids: Sequence[Hybrid]) -> list[dict[str, Any]]:
     """What `qfusion verdicts` prints: a row for each hybrid, and then one for each pooled design."""
-    rows: list[dict[str, Any]] = [
-        {
-            "notebook": each.notebook,
-            "setting": each.full_setting,
-            "hybrid": each.model,
-            "cases": each.replacement.cases,
-            "seeds": each.replacement.seeds,
-            "gain": each.replacement.difference,
-            "low": each.replacement.low,
-            "high": each.replacement.high,
-            "verdict": each.verdict,
-            "detects": each.detects,
-            "published": each.published.gain if each.published else None,
-        }
-        for each in hybrids
-    ]
+    rows = [each.row for each in hybrids]
     for design, pooled in pool_designs(hybrids).items():
         rows.append(
             {

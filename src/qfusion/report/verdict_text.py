@@ -48,7 +48,9 @@ def show_own_verdicts(verdicts: OwnVerdicts) -> Markdown:
     if verdicts.rows:
         parts.append(" ".join(LEGEND))
     for commands, sentences in verdicts.advice.items():
-        parts += [_literal(" ".join(sentences)), "\n".join(["```bash", *commands, "```"])]
+        parts.append(_literal(" ".join(sentences)))
+        if commands:
+            parts.append("\n".join(["```bash", *commands, "```"]))
     return Markdown("\n\n".join([*parts, *map(_literal, verdicts.notes)]))
 
 

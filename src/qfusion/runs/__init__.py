@@ -6,8 +6,8 @@ kernels (`sweep`, `execution`, `cluster`) are imported by name where they are ne
 
 from qfusion.runs.parameters import choose_arms
 from qfusion.runs.plan import parse_seeds, planned_runs
+from qfusion.runs.reading import PlannedRun, load_records, load_results, planned_records
 from qfusion.runs.record import DamagedRecordError, Evaluation, Record
-from qfusion.runs.results import PlannedRun, load_records, load_results, planned_records
 from qfusion.runs.run import Run
 from qfusion.runs.study import find_study, read_plan
 

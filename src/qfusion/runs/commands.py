@@ -6,29 +6,22 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from qfusion.runs.jobs import select_work
-from qfusion.runs.parameters import Parameters, Value, configuration, identity
-from qfusion.runs.plan import expand_plan, follow_ups
-from qfusion.runs.study import read_plan
+from qfusion.runs.parameters import Parameters, configuration
 from qfusion.text import printable
 
 
-def sweep_commands(study: Path, notebook: str, runs: Sequence[Parameters], out: Path) -> Iterator[str]:
-    """The `qfusion run` commands that make just these runs: one for each set that differs only in seed."""
-    plan, [selection] = read_plan(study), select_work(study, notebook)
+def sweep_commands(
+    notebook: str, runs: Sequence[Parameters], planned: Sequence[Parameters], out: Path
+) -> Iterator[str]:
+    """The `qfusion run` commands that pick just `runs` from `planned`: one for each configuration."""
     by_configuration: dict[Hashable, list[Parameters]] = defaultdict(list)
     for run in runs:
         by_configuration[configuration(run)].append(run)
     for alike in by_configuration.values():
         words = ["qfusion", "run", notebook, "--seeds", seed_ranges(int(run["seed"]) for run in alike)]
         for name, value in alike[0].items():
-            if name != "seed" and any(run.get(name) != value for run in selection.planned):
-                words += ["-p", name, _typed(value)]
-        if by_name := set(map(identity, alike)) & set(map(identity, selection.by_name)):
-            for name in follow_ups(plan, notebook):
-                if by_name & set(map(identity, expand_plan(plan, selection.notebook, name))):
-                    words += ["--follow-up", name]
-                    break
+            if name != "seed" and {run.get(name) for run in planned} != {value}:
+                words += ["-p", name, value if isinstance(value, str) else json.dumps(value)]
         yield shlex.join([*words, "--out", str(out)])
 
 
@@ -49,7 +42,3 @@ def short_path(path: Path, start: Path | None = None) -> Path:
     """From `start` or the working directory, if it lies there."""
     start = start or Path.cwd()
     return path.relative_to(start) if path.is_relative_to(start) else path
-
-
-def _typed(value: Value) -> str:
-    return value if isinstance(value, str) else json.dumps(value)

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import uuid
+from collections.abc import Hashable
 from pathlib import Path
 
 
@@ -17,6 +18,12 @@ def write_atomically(path: Path, contents: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def file_version(path: Path) -> Hashable:
+    """A key for what is read from a file, which changes when the file is written again."""
+    file = path.stat()
+    return path.absolute(), file.st_ino, file.st_mtime_ns, file.st_size
 
 
 def check_writable(folder: Path) -> None:

@@ -1,17 +1,19 @@
 """From what the user asked for to the runs that are still to do, and where their files go."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from qfusion.runs.notebook import Notebook, check_defaults, read_notebook
-from qfusion.runs.parameters import Parameters, identity, run_name
-from qfusion.runs.plan import expand_plan, follow_ups, is_swept_by_name, select_runs
+from qfusion.runs.parameters import Parameters, configuration, identity, run_name
+from qfusion.runs.plan import expand_plan, follow_ups, select_runs, whole_plan
+from qfusion.runs.reading import scan_records
 from qfusion.runs.record import Record, record_path
-from qfusion.runs.results import scan_records
 from qfusion.runs.study import PLAN, PUBLISHED, RECORDS, TRIALS, read_plan, study_owning, trial_folder
-from qfusion.runs.timing import TimeLeft
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +24,16 @@ class Job:
     parameters: Parameters
     folder: Path
     is_first_planned: bool
+    is_on_request: bool = False
 
     @property
     def name(self) -> str:
         return f"{self.notebook.name}/{run_name(self.parameters)}"
+
+    @cached_property
+    def configuration(self) -> Hashable:
+        """Equal for jobs that differ only in their seed."""
+        return self.notebook.name, configuration(self.parameters)
 
     @property
     def record(self) -> Path:
@@ -49,33 +57,53 @@ class Job:
 
 @dataclass
 class Workload:
+    """A request's jobs, and the seconds that the finished seeds of each configuration took."""
+
     done: list[Job] = field(default_factory=list)
     missing: list[Job] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
-    left_out: int = 0  # runs of follow-ups that are swept only by name
-    missing_by_name: int = 0  # such runs among the missing
-    time_left: TimeLeft = field(default_factory=TimeLeft)
+    seconds: defaultdict[Hashable, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+    def time_left(self, parallel: int) -> str:
+        """A missing run should take as long as its other seeds did. Other settings say nothing of it."""
+        means = {key: fmean(seconds) for key, seconds in self.seconds.items()}
+        known = [means[job.configuration] for job in self.missing if job.configuration in means]
+        if not known:
+            return "time left not yet known"
+        duration = format_duration(sum(known) / min(parallel, len(known)))
+        if unknown := len(self.missing) - len(known):
+            return f"about {duration} for {len(known)}, and not known for {unknown} with no finished seed"
+        return f"about {duration} left"
 
 
-class Selection(NamedTuple):
+def format_duration(seconds: float) -> str:
+    if round(seconds) < 120:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes:02} min" if hours else f"{minutes} min"
+
+
+class ChosenRuns(NamedTuple):
     """The runs of one notebook that a request is about."""
 
     notebook: Notebook
-    planned: list[Parameters]  # the first plan's, and then every follow-up's
     chosen: list[Parameters]
-    pending: list[Parameters]  # planned only by follow-ups whose sweep is not finished
-    by_name: list[Parameters]  # planned only by follow-ups that are pending or on request
+    planned: list[Hashable]  # the identities of the first plan's runs, and then of every follow-up's
+    on_request: set[Hashable]  # those that only follow-ups on request have
 
 
-def select_work(
+def choose_runs(
     study: Path,
     notebook: str | None = None,
     *,
     follow_up: str | None = None,
-    seeds: Sequence[int] | None = None,
     settings: Sequence[tuple[str, str]] = (),
-) -> list[Selection]:
-    """Check a request, and list its runs. No notebook means all that are planned."""
+    on_request: bool = True,
+) -> list[ChosenRuns]:
+    """Check a request, and list its runs. No notebook means all that are planned.
+
+    With no `follow_up`, it chooses from the first plan and the follow-ups, those `on_request` too or not.
+    """
     plan = read_plan(study)
     if notebook:
         names = [notebook]
@@ -88,77 +116,46 @@ def select_work(
         names = [name for name in plan if plan[name].get("runs") or follow_ups(plan, name)]
         if not names:
             raise ValueError(f"{PLAN} plans no runs. Add some, or name a notebook.")
-    selections = []
+    found = []
     for name in names:
         source = read_notebook(study, name)
         check_defaults(source)
-        first = expand_plan(plan, source)
-        later: list[Parameters] = []
-        offered: list[Parameters] = []
-        due, swept = set(map(identity, first)), set(map(identity, first))
-        for each, section in follow_ups(plan, name).items():
-            runs = expand_plan(plan, source, each)
-            later += runs
-            # Or else `-p device cuda` would pick a GPU's follow-up, where it should move the other runs.
-            if not (settings and section.get("on_request")):
-                offered += runs
-            if not section.get("pending"):
-                due.update(map(identity, runs))
-            if not is_swept_by_name(section):
-                swept.update(map(identity, runs))
+        everything, unasked = whole_plan(plan, source), whole_plan(plan, source, on_request=False)
         if follow_up is None:
-            chosen = select_runs(source, first, later=offered, seeds=seeds, settings=settings)
+            later = everything if on_request else unasked
+            chosen = select_runs(source, expand_plan(plan, source), later=later, settings=settings)
         else:
-            chosen = select_runs(source, expand_plan(plan, source, follow_up), seeds=seeds, settings=settings)
-        planned = select_runs(source, first, later=later) if first or later else []
-        pending = [run for run in planned if identity(run) not in due]
-        by_name = [run for run in planned if identity(run) not in swept]
-        selections.append(Selection(source, planned, chosen, pending, by_name))
-    return selections
+            chosen = select_runs(source, expand_plan(plan, source, follow_up), settings=settings)
+        planned = list(map(identity, everything))
+        found.append(ChosenRuns(source, chosen, planned, set(planned) - set(map(identity, unasked))))
+    return found
 
 
 def unplanned_records(study: Path, notebook: Notebook, folder: Path) -> list[Record]:
     """A notebook's records in a folder that neither its first plan nor a follow-up has."""
-    plan = read_plan(study)
-    parts = (None, *follow_ups(plan, notebook.name))
-    planned = {identity(run) for part in parts for run in expand_plan(plan, notebook, part)}
+    planned = set(map(identity, whole_plan(read_plan(study), notebook)))
     records = scan_records(folder / notebook.name, notebook.defaults)[0]
     return [record for key, record in records.items() if key not in planned]
 
 
-def find_work(
-    study: Path,
-    notebook: str | None = None,
-    *,
-    follow_up: str | None = None,
-    seeds: Sequence[int] | None = None,
-    settings: Sequence[tuple[str, str]] = (),
-    out: Path | None = None,
-    with_all: bool = True,
-) -> Workload:
-    """Sort a request's runs into done and missing. Follow-ups swept by name count only `with_all`."""
+def find_work(study: Path, request: Sequence[ChosenRuns], out: Path | None = None) -> Workload:
+    """Sort the chosen runs into done and missing. Without `out`, only planned ones belong to the book."""
     work = Workload()
-    selections = select_work(study, notebook, follow_up=follow_up, seeds=seeds, settings=settings)
-    for source, planned, chosen, _, by_name in selections:
-        name = source.name
-        position = {identity(run): number for number, run in enumerate(planned)}
-        book, trials = (out.resolve(),) * 2 if out else (study / RECORDS, trial_folder(study))
-        unwanted = set() if with_all else set(map(identity, by_name))
-        jobs = [
-            Job(source, run, book if identity(run) in position else trials, position.get(identity(run)) == 0)
-            for run in chosen
-            if identity(run) not in unwanted
-        ]
-        work.left_out += len(chosen) - len(jobs)
-        for folder in dict.fromkeys(job.folder for job in jobs):
-            records, damage = scan_records(folder / name, source.defaults, with_arrays=True)
+    book, trials = (out.resolve(),) * 2 if out else (study / RECORDS, trial_folder(study))
+    for notebook, chosen, planned, on_request in request:
+        folders = dict.fromkeys(map(identity, chosen), trials) | dict.fromkeys(planned, book)
+        recorded = set()
+        for folder in {folders[identity(run)] for run in chosen}:
+            records, damage = scan_records(folder / notebook.name, notebook.defaults, with_arrays=True)
             work.damage += damage
+            recorded |= {(folder, key) for key in records}
             for record in records.values():
-                work.time_left.observe_record(record)
-            for job in jobs:
-                if job.folder == folder:
-                    (work.done if identity(job.parameters) in records else work.missing).append(job)
-        missing = [job.parameters for job in work.missing if job.notebook is source]
-        work.missing_by_name += len(set(map(identity, missing)) & set(map(identity, by_name)))
-        work.time_left.expect(name, missing)
+                # Sharing a core inflates the wall time, and using several inflates the CPU time.
+                wall = record.provenance["seconds"]
+                seconds = min(wall, record.provenance.get("cpu_seconds", wall))
+                work.seconds[notebook.name, configuration(record.parameters)].append(seconds)
+        for run in chosen:
+            key = identity(run)
+            job = Job(notebook, run, folders[key], key in planned[:1], key in on_request)
+            (work.done if (job.folder, key) in recorded else work.missing).append(job)
     return work

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from qfusion.runs.parameters import Parameters, Value, check_names, check_value, declared_types
+from qfusion.runs.parameters import Parameters, Value, check_parameter_names, check_value, declared_types
 
 # Set by a sweep, which reads the notebook once and runs it from top to bottom in a new kernel.
 SWEEP_VARIABLE = "QFUSION_NOTEBOOK"
@@ -38,7 +38,7 @@ def read_parameters(
         if not issubclass(kind, Value):
             raise ValueError(f"Parameter {name!r} must be a whole number, a float, a bool or text.")
         parameters[name] = check_value(name, values[name], kind)
-    check_names([*injected, *choices], parameters, notebook)
+    check_parameter_names([*injected, *choices], parameters, notebook)
     check_value("seed", parameters["seed"], int)
     for name, allowed in choices.items():
         if parameters[name] not in list(allowed):

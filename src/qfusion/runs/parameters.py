@@ -15,7 +15,7 @@ TYPES: dict[str, type] = {"int": int, "float": float, "bool": bool, "str": str}
 _EXPECTED = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
 
 
-def check_names(names: Iterable[str], declared: Collection[str], notebook: str) -> None:
+def check_parameter_names(names: Iterable[str], declared: Collection[str], notebook: str) -> None:
     for name in names:
         if name not in declared:
             raise ValueError(f"{notebook} has no parameter {name!r}. It has: {', '.join(declared)}.")

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from qfusion.runs.notebook import Notebook, read_notebook
-from qfusion.runs.parameters import Parameters, Value, check_names, identity, parse_value
-from qfusion.runs.study import PLAN, find_study, read_plan
+from qfusion.runs.parameters import Parameters, Value, check_parameter_names, identity, parse_value
+from qfusion.runs.study import PLAN, check_keys, find_study, read_plan
 
 MAX_SEEDS = 10_000
 MAX_RUNS = 100_000
-_SWEPT_BY_NAME = ("pending", "on_request")
 _LARGEST_SEED = 2**32 - 1  # scikit-learn takes no more.
 
 
@@ -72,26 +71,16 @@ def planned_runs(
 
 def follow_ups(plan: Mapping[str, Mapping[str, Any]], notebook: str) -> dict[str, dict[str, Any]]:
     """A notebook's sets of runs that were planned after scores were seen, by name."""
-    sections = plan.get(notebook, {}).get("follow_ups") or {}
-    if not isinstance(sections, dict) or not all(
-        isinstance(name, str) and isinstance(section, dict) and "runs" in section
-        for name, section in sections.items()
-    ):
-        raise ValueError(
-            f"In {PLAN}, `follow_ups` of {notebook} must map each name to a section with `runs:`."
-        )
-    for name, section in sections.items():
-        for key in _SWEPT_BY_NAME:
-            if not isinstance(section.get(key, False), bool):
-                raise ValueError(
-                    f"In {PLAN}, `{key}` of {notebook}'s follow-up {name} must be true or false."
-                )
-    return sections
+    return plan.get(notebook, {}).get("follow_ups", {})
 
 
-def is_swept_by_name(follow_up: Mapping[str, Any]) -> bool:
-    """Whether a plain `qfusion run` leaves this follow-up out."""
-    return any(follow_up.get(key) for key in _SWEPT_BY_NAME)
+def whole_plan(
+    plan: Mapping[str, Mapping[str, Any]], notebook: Notebook, *, on_request: bool = True
+) -> list[Parameters]:
+    """The runs of the first plan and then of each follow-up, with or without those that are on request."""
+    sections = follow_ups(plan, notebook.name)
+    names = [name for name in sections if on_request or not sections[name].get("on_request")]
+    return _distinct(run for name in (None, *names) for run in expand_plan(plan, notebook, name))
 
 
 def expand_plan(
@@ -105,15 +94,9 @@ def expand_plan(
                 f"{notebook.name} has no follow-up {follow_up!r}. It has: {', '.join(sections) or 'none'}."
             )
         section, where = sections[follow_up], f"{notebook.name}'s follow-up {follow_up}"
-    entries = section.get("runs", [])
-    if not isinstance(entries, list):
-        raise ValueError(f"In {PLAN}, `runs` of {where} must be a list.")
     runs: list[Parameters] = []
-    for number, entry in enumerate(entries, start=1):
-        try:
-            runs += expand_entry(entry, notebook)
-        except ValueError as error:
-            raise ValueError(f"{PLAN}, entry {number} of {where}: {error}") from error
+    for number, entry in enumerate(section.get("runs", []), start=1):
+        runs += expand_entry(entry, notebook, f"{PLAN}, entry {number} of {where}")
     return _distinct(runs)
 
 
@@ -122,7 +105,6 @@ def select_runs(
     planned: Sequence[Parameters],
     *,
     later: Sequence[Parameters] = (),
-    seeds: Sequence[int] | None = None,
     settings: Iterable[tuple[str, str]] = (),
 ) -> list[Parameters]:
     """Narrow the plan to the values asked for; a value that it lacks overrides the planned ones instead.
@@ -130,12 +112,11 @@ def select_runs(
     The `later` runs, of follow-ups, are narrowed too, but are overridden only where no other run is left.
     """
     wanted: dict[str, list[Value]] = {}
-    for name, text in settings:
-        wanted.setdefault(name, []).append(_typed(notebook, name, text))
     # Seeds come last, so that they narrow each arm to the seeds planned for it.
-    all_seeds = [*(seeds or []), *wanted.pop("seed", [])]
-    if all_seeds:
-        wanted["seed"] = list(parse_seeds([str(seed) for seed in all_seeds]))
+    for name, text in sorted(settings, key=lambda setting: setting[0] == "seed"):
+        wanted.setdefault(name, []).extend(
+            parse_seeds(text) if name == "seed" else [_typed(notebook, name, text)]
+        )
 
     runs = _distinct([*planned, *later]) or [notebook.defaults]
     only_later = set(map(identity, later)) - set(map(identity, planned))
@@ -151,14 +132,21 @@ def select_runs(
     return _distinct(runs)
 
 
-def expand_entry(entry: object, notebook: Notebook) -> list[Parameters]:
-    """The runs of one entry of `runs`."""
-    if not isinstance(entry, dict) or "seeds" not in entry or set(entry) - {"seeds", "parameters"}:
-        raise ValueError("an entry has `seeds`, optionally `parameters`, and nothing else.")
-    grid = entry.get("parameters") or {}
-    if not isinstance(grid, dict) or "seed" in grid:
+def expand_entry(entry: Any, notebook: Notebook, where: str, **other_keys: Any) -> list[Parameters]:
+    """The runs of one entry of `runs`. `where` places it in a message, and `other_keys` give their types."""
+    check_keys(entry, {"seeds": str | int | list, "parameters": dict} | other_keys, where, "seeds")
+    try:
+        return _expand_grid(entry["seeds"], entry.get("parameters", {}), notebook)
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from error
+
+
+def _expand_grid(
+    seeds: str | int | list[str | int], grid: dict[str, Any], notebook: Notebook
+) -> list[Parameters]:
+    if "seed" in grid:
         raise ValueError("`parameters` must map names, other than seed, to a value or a list of values.")
-    axes: dict[str, Sequence[Value]] = {"seed": parse_seeds(entry["seeds"])}
+    axes: dict[str, Sequence[Value]] = {"seed": parse_seeds(seeds)}
     for name, values in grid.items():
         if name not in notebook.defaults:
             raise ValueError(
@@ -177,7 +165,7 @@ def expand_entry(entry: object, notebook: Notebook) -> list[Parameters]:
 
 
 def _typed(notebook: Notebook, name: str, value: object) -> Value:
-    check_names([name], notebook.defaults, notebook.name)
+    check_parameter_names([name], notebook.defaults, notebook.name)
     return parse_value(name, value, type(notebook.defaults[name]))
 
 

@@ -5,7 +5,7 @@ import io
 import json
 import uuid
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from qfusion.runs.files import write_atomically
+from qfusion.runs.files import file_version, write_atomically
 from qfusion.runs.parameters import Parameters, run_name
 
 FORMAT = 1
@@ -53,6 +53,11 @@ class Evaluation:
     @property
     def key(self) -> tuple[str, str, int | str | None]:
         return self.model, self.condition, self.fold
+
+    @property
+    def name(self) -> str:
+        """The key, as a message gives it."""
+        return f"{self.model}, {self.condition}" + ("" if self.fold is None else f", fold {self.fold}")
 
     @property
     def cases(self) -> np.ndarray | None:
@@ -215,9 +220,9 @@ def draft_path(folder: Path, notebook: str, parameters: Parameters) -> Path:
 
 
 def _load(path: Path, members: Iterable[str]) -> list[np.ndarray]:
-    file = path.stat()
+    version = file_version(path)
     try:
-        archive = _archive(path, (file.st_ino, file.st_mtime_ns, file.st_size))
+        archive = _archive(path, version)
         return [_array(archive, member).copy() for member in members]
     except Exception as error:
         raise DamagedRecordError(
@@ -226,7 +231,7 @@ def _load(path: Path, members: Iterable[str]) -> list[np.ndarray]:
 
 
 @lru_cache(maxsize=32)
-def _archive(path: Path, _version: tuple[int, ...]) -> zipfile.ZipFile:
+def _archive(path: Path, _version: Hashable) -> zipfile.ZipFile:
     """Opening a zip costs more than reading an array. It is held in memory, so that no file stays open."""
     return zipfile.ZipFile(io.BytesIO(path.read_bytes()))
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from qfusion.runs.files import file_version
 from qfusion.runs.notebook import notebook_names, read_notebook
 from qfusion.runs.parameters import Parameters, identity
 from qfusion.runs.plan import expand_plan
@@ -36,45 +37,33 @@ class PlannedRun(NamedTuple):
 
 
 def scan_records(
-    folder: Path, defaults: Parameters, *, with_arrays: bool = False
+    folder: Path, defaults: Parameters, *, with_arrays: bool = False, drafts: bool = False
 ) -> tuple[dict[Hashable, Record], list[str]]:
-    """One notebook's records by identity, and a message for each damaged file.
+    """One notebook's records by identity, any `drafts` by path, and a message for each damaged file.
 
     A parameter added since a record was written takes the study's default. Where that makes two records
     the same run, the later one counts. `with_arrays` also looks for damage in the arrays, which takes longer.
     """
-    records, damage = _read_folder(folder, defaults, with_arrays=with_arrays)
     found: dict[Hashable, Record] = {}
-    for record in records:
-        key = identity(record.parameters)
-        is_latest = key not in found or record.provenance["finished"] > found[key].provenance["finished"]
-        if (
-            is_latest and not record.is_draft
-        ):  # A draft does not count, even if it is moved among the records.
-            found[key] = record
-    return found, damage
-
-
-def _read_folder(
-    folder: Path, defaults: Parameters, *, with_arrays: bool = False
-) -> tuple[list[Record], list[str]]:
-    """The whole files of a folder, and a message for each other one."""
-    records, damage = [], []
-    for path in sorted(folder.glob("*.npz")):
+    damage = []
+    for path in sorted([*folder.glob("*.npz"), *(folder.glob(f"{DRAFTS}/*.npz") if drafts else [])]):
         try:
-            file = path.stat()
-            record = _read_once(path, path.absolute(), (file.st_ino, file.st_mtime_ns, file.st_size))
+            record = _read_once(path, file_version(path))
             if with_arrays:
                 record.read_arrays()
         except DamagedRecordError as error:
             damage.append(str(error))
             continue
-        records.append(replace(record, parameters=defaults | record.parameters))
-    return records, damage
+        record = replace(record, parameters=defaults | record.parameters)
+        key = path if record.is_draft else identity(record.parameters)
+        is_latest = key not in found or record.provenance["finished"] > found[key].provenance["finished"]
+        if is_latest and not (record.is_draft and path.parent == folder):  # Moving a draft makes no record.
+            found[key] = record
+    return found, damage
 
 
 @lru_cache(maxsize=2048)
-def _read_once(path: Path, _place: Path, _version: tuple[int, ...]) -> Record:
+def _read_once(path: Path, _version: Hashable) -> Record:
     """The same file gives the same evaluations, so that what the report works out from them can be kept."""
     return Record.read(path)
 
@@ -114,13 +103,8 @@ def load_records(
         raise ValueError(
             f"There is no notebook {notebook!r}. Choose from: {', '.join(sorted(known)) or 'none'}."
         )
-    records = list(_whole_records(folder / notebook, defaults).values())
-    if drafts:
-        found, damage = _read_folder(folder / notebook / DRAFTS, defaults)
-        records += found
-        for message in damage:
-            warnings.warn(f"{message} It is left out.", stacklevel=2)
-    return sorted(records, key=lambda each: each.parameters["seed"])
+    records = _whole_records(folder / notebook, defaults, drafts=drafts).values()
+    return sorted(records, key=lambda each: (each.parameters["seed"], each.is_draft))
 
 
 def planned_records(
@@ -217,8 +201,8 @@ def _records_folder(folder: str | Path | None, study: Path | None, *, drafts: bo
     return study / folder if study and not folder.exists() else folder
 
 
-def _whole_records(folder: Path, defaults: Parameters) -> dict[Hashable, Record]:
-    records, damage = scan_records(folder, defaults)
+def _whole_records(folder: Path, defaults: Parameters, *, drafts: bool = False) -> dict[Hashable, Record]:
+    records, damage = scan_records(folder, defaults, drafts=drafts)
     for message in damage:
         warnings.warn(f"{message} It is left out. Delete it, and `qfusion run` makes it again.", stacklevel=3)
     return records

@@ -9,17 +9,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from qfusion.report.reruns import difference, rounds_alike
-from qfusion.report.spot_checks import SpotCheck, choose_spot_checks, spot_check_faults
-from qfusion.runs import Evaluation, Record
+from qfusion.runs.difference import compare_records, rounds_alike
 from qfusion.runs.execution import execute
-from qfusion.runs.jobs import Selection
+from qfusion.runs.jobs import ChosenRuns
 from qfusion.runs.notebook import Notebook
 from qfusion.runs.parameters import Parameters, configuration, gpu_of, identity, run_name
-from qfusion.runs.record import record_path
+from qfusion.runs.reading import scan_records
+from qfusion.runs.record import Evaluation, Record, record_path
 from qfusion.runs.replay import Replay, replay
-from qfusion.runs.results import scan_records
-from qfusion.runs.study import RECORDS
+from qfusion.runs.spot_checks import SpotCheck, choose_spot_checks
 from qfusion.stats.scores import classification_scores
 
 SCORE_TOLERANCE = 1e-5  # Probabilities are stored in single precision.
@@ -36,23 +34,20 @@ class RecordCheck(NamedTuple):
     causes: Sequence[str] = ()
 
 
-def verify(
-    study: Path, selection: Selection, folder: Path, *, download: bool = False
+def check_records(
+    study: Path, request: ChosenRuns, folder: Path, *, download: bool = False
 ) -> Iterator[RecordCheck]:
     """Check the records of the chosen runs in `folder`, the quick checks first."""
-    notebook, planned, chosen, pending, by_name = selection
+    notebook, chosen, planned, on_request = request
     found, damage = scan_records(folder / notebook.name, notebook.defaults, with_arrays=True)
     absent = [run for run in chosen if identity(run) not in found]
-    # The book needs every finished follow-up, and a reader's folder only what `qfusion run` sweeps unasked.
-    is_the_books = folder.resolve() == (study / RECORDS).resolve()
-    excused = set(map(identity, pending if is_the_books else by_name))
-    missing = [f"{run_name(run)} is missing" for run in absent if identity(run) not in excused]
+    missing = [f"{run_name(run)} is missing" for run in absent if identity(run) not in on_request]
     summary = f"{len(chosen) - len(absent)} of {len(chosen)} runs are recorded"
     if to_come := len(absent) - len(missing):
         summary += f", with {to_come} still to come in follow-ups"
     yield _check(summary, missing)
 
-    known = {identity(run) for run in (*planned, *chosen)}
+    known = {*planned, *map(identity, chosen)}
     if strays := [record.path.name for key, record in found.items() if key not in known]:
         yield _check("Some records are not in the plan", strays)
 
@@ -74,26 +69,29 @@ def verify(
         yield RecordCheck("skipped", "None of these runs is quick enough to rerun whole. `--full` reruns one")
 
 
-def verify_in_full(notebook: Notebook, record: Record) -> RecordCheck:
+def check_full_rerun(notebook: Notebook, record: Record) -> RecordCheck:
     """Run one recorded run again, from start to end."""
     name, run = run_name(record.parameters), _runnable_here(record.parameters)
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
         folder, output = Path(scratch), Path(scratch, "executed.ipynb")
         if failure := execute(notebook, run, folder=folder, output=output, sweep=uuid.uuid4().hex):
             return RecordCheck("failed", f"{name} did not run to its end", [failure])
-        found = difference(record, Record.read(record_path(folder, notebook.name, run)))
+        rerun = Record.read(record_path(folder, notebook.name, run))
+        found = compare_records(record, rerun)
     if found.is_identical:
         return RecordCheck("passed", f"A full rerun of {name} repeats every score and prediction exactly")
-    if not found.is_comparable:
-        return RecordCheck("failed", f"A full rerun of {name} has other evaluations or cases than its record")
+    if found.mismatches:
+        return _check(
+            f"A full rerun of {name} has other evaluations or cases than its record", found.mismatches
+        )
+    models = dict.fromkeys(each.model for each in found.changes)
     changes = [
-        f"The results differ for: {', '.join(found.differing)}",
+        f"The results differ for: {', '.join(models)}",
         f"{found.predictions_changed:,} of {found.predictions:,} predicted classes changed",
     ]
-    if found.unexplained:
-        return RecordCheck(
-            "failed", f"A full rerun of {name} starts as its record does, and ends differently", changes
-        )
+    # Only a model's own first steps show that its arithmetic is the record's.
+    if rounds_alike(record, rerun) and record.fingerprints.keys() & {*models, "all"}:
+        return _check(f"A full rerun of {name} starts as its record does, and ends differently", changes)
     cause = (
         "This machine or its libraries may round differently from the record's, and fitting magnifies that"
     )
@@ -120,7 +118,7 @@ def _check_scores(records: Sequence[Record]) -> RecordCheck:
     for record in records:
         for each in record.evaluations:
             stored += len(each.scores)
-            where = f"{record.path.name}, {each.model}, {each.condition}"
+            where = f"{record.path.name}, {each.name}"
             try:
                 scores = _recomputed(each)
             except ValueError as error:
@@ -191,7 +189,7 @@ def _check_rerun(spot_check: SpotCheck, again: Replay, path: Path) -> RecordChec
     if again.error or not path.exists():
         return RecordCheck("failed", f"{name} did not run to its end", [again.error or "It wrote no record."])
     rerun = Record.read(path)
-    if faults := [*spot_check_faults(spot_check, rerun), *_check_scores([rerun]).causes]:
+    if faults := [*spot_check.faults(rerun), *_check_scores([rerun]).causes]:
         return RecordCheck("failed", f"Today's code gives other results for {name}", faults)
     if rounds_alike(record, rerun):
         return RecordCheck("passed", f"A rerun of {name} repeats its cases, labels and results")
