@@ -35,7 +35,7 @@ threads: int = 1
 import numpy as np
 import pandas as pd
 
-from qfusion.models.hardware import use_hardware
+from qfusion.models import use_hardware
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
@@ -51,8 +51,8 @@ use_style()
 # we know the patients, each stays whole in the training, the validation or the test images.
 
 # %%
-from qfusion.data.medmnist import load_medmnist
-from qfusion.models.streams import stream
+from qfusion.data import load_medmnist
+from qfusion.models import stream
 from qfusion.papers.adaptive_fusion.bus_uclm import load_bus_uclm
 from qfusion.readers.own_scans import load_own_scans
 
@@ -105,8 +105,8 @@ pd.DataFrame(arms.fused.values(), index=list(arms.fused))
 # as many. The *fingerprint* keeps the first steps of each model, so that a change of code shows in seconds.
 
 # %% tags=["fingerprint"]
+from qfusion.models import fingerprint, predict, train
 from qfusion.models.pretrained import weights_checksum
-from qfusion.models.training import fingerprint, predict, train
 from qfusion.papers.adaptive_fusion.branches import RESNET_WEIGHTS
 from qfusion.papers.adaptive_fusion.model import Alone, Fused
 from qfusion.papers.adaptive_fusion.training import Stages
@@ -136,24 +136,9 @@ for name, net, protocol in [*first_stage(), *second_stage(untrained)]:
 # %% [markdown]
 # ## Training and testing
 #
-# `record` stores a model's prediction for every test image, since comparing two models needs to know *which*
+# The record keeps a model's prediction for every test image, since comparing two models needs to know *which*
 # images each gets wrong.
-
-# %%
-from qfusion.stats.scores import classification_scores
-
-results = []
-
-
-def record(name, fold, probabilities, condition="clean", **details):
-    test = splits[fold].test
-    scores = classification_scores(test.y, probabilities)
-    held_out = {"cases": test.ids, "labels": test.y, "groups": test.groups, "probabilities": probabilities}
-    run.add_evaluation(name, condition=condition, fold=fold, scores=scores, details=details, **held_out)
-    results.append({"arm": name, "condition": condition} | scores)
-
-
-# %% [markdown]
+#
 # A model is tested at its *checkpoint*: the epoch with the best validation accuracy, where AUC breaks ties.
 # Of a fusion we also keep γ and each branch's gradient norm by epoch. A hybrid is tested once more with its
 # circuit's readouts held at their training mean, which shows whether it relies on them.
@@ -185,9 +170,12 @@ def train_and_test(name, net, protocol, fold, condition="clean", fusion_seed=see
     if condition == "clean" and name in arms.fused and arms.fused[name].second in CIRCUITS:
         details |= {f"angle_{n}": angle for n, angle in enumerate(fit.best.second.layer.weights.tolist())}
         held = hold_circuits(fit.best, torch.as_tensor(training.x, device=device))
-        record(name, fold, predict(held, test.x, dtype=torch.float64), "held")
+        run.add_predictions(
+            name, test, predict(held, test.x, dtype=torch.float64), condition="held", fold=fold
+        )
     # In single precision, confident predictions would all round to 1, and tie in the AUC.
-    record(name, fold, predict(fit.best, test.x, dtype=torch.float64), condition, **details)
+    probabilities = predict(fit.best, test.x, dtype=torch.float64)
+    run.add_predictions(name, test, probabilities, condition=condition, fold=fold, details=details)
     return fit.best
 
 
@@ -227,12 +215,12 @@ if restarts:
 # Plain classifiers on the raw pixels give the networks' scores a scale.
 
 # %%
-from qfusion.models.baselines import baseline_probabilities
+from qfusion.models import baseline_probabilities
 
 for fold, (training, validation, test) in enumerate(splits):
     plain = baseline_probabilities(training.examples, validation.examples, test.x, names=arms.baselines)
     for name, probabilities in plain.items():
-        record(name, fold, probabilities)
+        run.add_predictions(name, test, probabilities, fold=fold)
 
 # %% [markdown]
 # ## Could a circuit have helped?
@@ -242,15 +230,15 @@ for fold, (training, validation, test) in enumerate(splits):
 # gain from that.
 
 # %%
-from qfusion.models.planting import planted_setups
-from qfusion.models.setups import Setup
+from qfusion.models import Setup, planted_setups
 
 for fold, branches in enumerate(trained if model == "planted" else []):
     for pairing in arms.reported:
         net = Fused(branches[pairing.classical], branches[pairing.second], pairing.fusion, seed=seed)
         hybrid = Setup(pairing.name, net, splits[fold], stages.fusion(pairing.fusion))
         for setup in tqdm(planted_setups(hybrid, seed=seed), unit="share"):
-            record(setup.name, fold, setup.tested(seed=seed, device=device))
+            probabilities = setup.tested(seed=seed, device=device)
+            run.add_predictions(setup.name, splits[fold].test, probabilities, fold=fold)
 
 # %% [markdown]
 # With `model=teacher`, the labels say whether one readout of the untrained circuit, after the ReLU and
@@ -259,7 +247,7 @@ for fold, branches in enumerate(trained if model == "planted" else []):
 # circuit, one with new angles, or the convolution.
 
 # %%
-from qfusion.models.teacher import teacher_scores, teacher_setups
+from qfusion.models import teacher_scores, teacher_setups
 
 
 @torch.no_grad()
@@ -290,8 +278,8 @@ for pairing in arms.reported if model == "teacher" else []:
 # two arms can be luck.
 
 # %%
-scores = pd.DataFrame(results, columns=["arm", "condition", "accuracy", "f1_1", "auc"])
-scores.query("condition == 'clean'").groupby("arm", sort=False).mean(numeric_only=True).round(3)
+scores = run.scores().query("condition == 'clean'").filter(["model", "accuracy", "f1_1", "auc"])
+scores.groupby("model", sort=False).mean().round(3)
 
 # %% [markdown]
 # ## The record

@@ -34,8 +34,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from qfusion.models.hardware import use_hardware
-from qfusion.models.streams import stream
+from qfusion.models import stream, use_hardware
+from qfusion.report.style import use_style
 from qfusion.runs import Run
 
 run = Run("adaptive_fusion_as_coded", choices={"dataset": ("all", "breastmnist"), "model": ("all",)})
@@ -44,6 +44,7 @@ if folds != 1 and dataset == "all":
 if fusions < 1:
     raise ValueError(f"fusions must be 1 or more, not {fusions}.")
 use_hardware(device=device, threads=threads)
+use_style()
 
 # %% [markdown]
 # ## The images
@@ -54,7 +55,7 @@ use_hardware(device=device, threads=threads)
 # fall in those two.
 
 # %%
-from qfusion.data.medmnist import load_medmnist
+from qfusion.data import load_medmnist
 from qfusion.papers.adaptive_fusion.bus_uclm import authors_split, load_bus_uclm, turn_then_shrink
 
 breast = load_medmnist("breastmnist")
@@ -73,6 +74,12 @@ for images, (first, *_) in splits.items():
     counts |= {(images, part): np.bincount(cases.y) for part, cases in first._asdict().items()}
 pd.DataFrame(counts).rename_axis("label").T
 
+# %% caption="The first training images of each class of BreastMNIST."
+from qfusion.report.figures import show_images
+
+training = splits["breastmnist"][0].training
+show_images(np.stack([training.x[training.y == label][:6] for label in (0, 1)]), breast.classes)
+
 # %% [markdown]
 # ## The scripts' settings
 #
@@ -82,8 +89,8 @@ pd.DataFrame(counts).rename_axis("label").T
 # %% tags=["fingerprint"]
 from dataclasses import replace
 
+from qfusion.models import fingerprint, predict, train
 from qfusion.models.pretrained import weights_checksum
-from qfusion.models.training import fingerprint, predict, train
 from qfusion.papers.adaptive_fusion.arms import REPORTED
 from qfusion.papers.adaptive_fusion.branches import RESNET_WEIGHTS
 from qfusion.papers.adaptive_fusion.model import Alone, Fused
@@ -124,33 +131,24 @@ for images, (first, *_) in splits.items():
 # balanced accuracy or F1. One training keeps the checkpoint of each rule, and we test all three. On BUS-UCLM
 # we also note the test accuracy after every epoch. It is only looked at, and chooses nothing.
 
+
 # %%
-from qfusion.stats.scores import classification_scores
-
-results = []
-
-
-def record(name, net, images, stage, rule="accuracy", fold=0, inputs=None, **details):
-    test = splits[images][fold].test
-    probabilities = predict(net, test.x if inputs is None else inputs, dtype=torch.float64)
-    scores = classification_scores(test.y, probabilities)
-    if isinstance(net, Fused):
-        details["gamma"] = net.gamma
-    held_out = {"cases": test.ids, "labels": test.y, "groups": test.groups, "probabilities": probabilities}
-    condition = f"{images}/{stage}/{rule}"
-    run.add_evaluation(name, condition=condition, fold=fold, scores=scores, details=details, **held_out)
-    results.append({"images": images, "model": name, "stage": stage, "rule": rule} | scores)
+def test(name, net, cases, condition, fold, details=None):
+    # In single precision, confident predictions would all round to 1, and tie in the AUC.
+    probabilities = predict(net, cases.x, dtype=torch.float64)
+    details = (details or {}) | ({"gamma": net.gamma} if isinstance(net, Fused) else {})
+    run.add_predictions(name, cases, probabilities, condition=condition, fold=fold, details=details)
 
 
 def train_and_test(name, net, protocol, images, *, stage, fold=0, training_seed=seed):
     """Returns each rule's checkpoint. `stage` tells the evaluations of one model apart."""
-    training, validation, test = splits[images][fold]
+    training, validation, held_out = splits[images][fold]
     checkpoints, test_curve = Checkpoints(validation), []
 
     def after_epoch(learner):
         checkpoints.consider(learner)
         if images == "bus_uclm":
-            test_curve.append(np.mean(predict(learner, test.x).argmax(axis=1) == test.y))
+            test_curve.append(np.mean(predict(learner, held_out.x).argmax(axis=1) == held_out.y))
 
     options = {"seed": training_seed, "device": device, "progress": False, "after_epoch": after_epoch}
     fit = train(net, training.examples, validation.examples, as_coded(protocol, images, training), **options)
@@ -160,7 +158,8 @@ def train_and_test(name, net, protocol, images, *, stage, fold=0, training_seed=
             run.add_array(f"{name}/{images}/{stage}/{measure}", np.array(curve, dtype=np.float32))
 
     for rule in RULES if images == "bus_uclm" else ["accuracy"]:
-        record(name, checkpoints.models[rule], images, stage, rule, fold, **checkpoints.details[rule])
+        condition = f"{images}/{stage}/{rule}"
+        test(name, checkpoints.models[rule], held_out, condition, fold, checkpoints.details[rule])
     return checkpoints.models
 
 
@@ -172,60 +171,87 @@ def train_branch(name, images, fold=0):
 # %% [markdown]
 # ## BreastMNIST
 #
-# Every checkpoint goes by accuracy here. The reported model is fused `fusions` times from one trained ResNet.
-# Its circuit learns nothing, and the scripts draw new angles for it each time. We also test the first fusion
-# with its readouts held at their training mean, which shows whether it relies on them.
+# Every checkpoint goes by accuracy here. First ResNet learns alone, once for each fold.
 
 # %%
 from tqdm import tqdm
 
-from qfusion.circuits import hold_circuits
+breast_folds = range(len(splits["breastmnist"]))
+resnets = [
+    train_branch("resnet", "breastmnist", fold)["accuracy"] for fold in tqdm(breast_folds, unit="fold")
+]
+run.scores()[["model", "fold", "epoch", "validation_accuracy", "accuracy"]].round(3)
 
-fusion_seeds = [seed] + [int(stream(seed, f"restart {n}").integers(2**31)) for n in range(1, fusions)]
+# %% [markdown]
+# The reported model is then fused `fusions` times from that one ResNet. Its circuit learns nothing, and the
+# scripts draw new angles for it each time.
+
+# %%
+from itertools import product
+
 [reported] = REPORTED["breastmnist"]
 protocol = stages.fusion(reported.fusion)
+fusion_seeds = [seed] + [int(stream(seed, f"restart {n}").integers(2**31)) for n in range(1, fusions)]
 
-resnets = []
-for fold, split in enumerate(tqdm(splits["breastmnist"], unit="fold")):
-    resnets.append(train_branch("resnet", "breastmnist", fold)["accuracy"])
-    for number, fusion_seed in enumerate(fusion_seeds):
-        branches = {"resnet": resnets[fold], "fixed": Alone("fixed", classes=2, seed=fusion_seed)}
-        net = fuse(branches, reported, fusion_seed)
-        where = {"stage": f"frozen_{number}", "fold": fold, "training_seed": fusion_seed}
-        hybrid = train_and_test(reported.name, net, protocol, "breastmnist", **where)["accuracy"]
-        if number == 0:
-            held = hold_circuits(hybrid, torch.as_tensor(split.training.x, device=device))
-            record(reported.name, held, "breastmnist", "held", fold=fold)
+
+def untrained_hybrid(fold, fusion_seed):
+    branches = {"resnet": resnets[fold], "fixed": Alone("fixed", classes=2, seed=fusion_seed)}
+    return fuse(branches, reported, fusion_seed)
+
+
+first_hybrids = {}
+for fold, (number, fusion_seed) in product(breast_folds, enumerate(fusion_seeds)):
+    where = {"stage": f"frozen_{number}", "fold": fold, "training_seed": fusion_seed}
+    found = train_and_test(
+        reported.name, untrained_hybrid(fold, fusion_seed), protocol, "breastmnist", **where
+    )
+    first_hybrids.setdefault(fold, found["accuracy"])
+
+# %% [markdown]
+# Does the first fusion rely on its circuit? We test it again with the readouts held at their training mean.
+
+# %%
+from qfusion.circuits import hold_circuits
+
+for fold, split in enumerate(splits["breastmnist"]):
+    held = hold_circuits(first_hybrids[fold], torch.as_tensor(split.training.x, device=device))
+    test(reported.name, held, split.test, "breastmnist/held/accuracy", fold)
 
 # %% [markdown]
 # Our two controls, a fixed convolution in the circuit's place and zeros there, share the first fusion's seed.
+
+# %%
+for fold, control in product(breast_folds, reported.deciding_controls):
+    branches = {"resnet": resnets[fold], control.second: Alone(control.second, classes=2, seed=seed)}
+    net = fuse(branches, control, seed)
+    train_and_test(control.name, net, protocol, "breastmnist", stage="frozen_0", fold=fold)
+
+# %% [markdown]
 # All three are also fused *end to end*, with ResNet learning, to show what freezing it changes.
 
 # %%
-for fold, resnet in enumerate(resnets):
-    for pairing in [reported, *reported.deciding_controls]:
-        second = Alone(pairing.second, classes=2, seed=seed)
-        if pairing != reported:
-            net = fuse({"resnet": resnet, pairing.second: second}, pairing, seed)
-            train_and_test(pairing.name, net, protocol, "breastmnist", stage="frozen_0", fold=fold)
-        net = Fused(resnet, second, pairing.fusion, seed=seed)
-        train_and_test(pairing.name, net, protocol, "breastmnist", stage="end_to_end", fold=fold)
+for fold, pairing in product(breast_folds, [reported, *reported.deciding_controls]):
+    net = Fused(resnets[fold], Alone(pairing.second, classes=2, seed=seed), pairing.fusion, seed=seed)
+    train_and_test(pairing.name, net, protocol, "breastmnist", stage="end_to_end", fold=fold)
 
-# %% [markdown]
-# Could a circuit have helped? In a cross-validation, we also fuse each ResNet with a branch that tells the
-# true label of a share of the images. A network that can hear its circuit must gain from that.
+# %% caption="Test accuracy on BreastMNIST. Each dot is one fusion or fold, and the line is ResNet alone."
+import matplotlib.pyplot as plt
 
-# %%
-from qfusion.models.planting import planted_setups
-from qfusion.models.setups import Setup
 
-for fold, resnet in enumerate(resnets if folds > 1 else []):
-    split = splits["breastmnist"][fold]
-    net = fuse({"resnet": resnet, "fixed": Alone("fixed", classes=2, seed=seed)}, reported, seed)
-    hybrid = Setup(reported.name, net, split, as_coded(protocol, "breastmnist", split.training))
-    for setup in planted_setups(hybrid, seed=seed):
-        net = setup.trained(seed=seed, device=device)
-        record(setup.name, net, "breastmnist", "frozen_0", fold=fold, inputs=setup.split.test.x)
+def scores_by_stage():
+    """The scores so far at the checkpoints that accuracy picks, with a stage's fusions under one name."""
+    scores = run.scores()
+    scores[["images", "stage", "rule"]] = scores.condition.str.split("/", expand=True)
+    return scores.assign(stage=scores.stage.str.replace(r"_\d+$", "", regex=True)).query("rule == 'accuracy'")
+
+
+scores = scores_by_stage()
+fused = scores.query("stage != 'alone'")
+plt.figure(figsize=(6.8, 2.8))
+plt.plot(fused.accuracy, fused.model + ", " + fused.stage, "o", alpha=0.6)
+plt.axvline(scores.query("stage == 'alone'").accuracy.mean(), color="black", linestyle=":")
+plt.xlabel("test accuracy")
+plt.show()
 
 # %% [markdown]
 # ## BUS-UCLM
@@ -235,6 +261,7 @@ for fold, resnet in enumerate(resnets if folds > 1 else []):
 # points, so a fourth set of fusions starts from branches trained there.
 
 # %%
+starts = {}
 if dataset == "all":
     names = ["resnet", "shallow", "fixed", "trainable", "trainable_conv", "zero"]
     by_name = {name: train_branch(name, "bus_uclm") for name in tqdm(names, unit="branch")}
@@ -243,27 +270,44 @@ if dataset == "all":
     for name in ("shallow", "trainable"):
         starts["breastmnist"][name] = train_branch(name, "breastmnist")["accuracy"]
 
-    protocol = stages.fusion("shf")
-    for reported in REPORTED["bus_uclm"]:
-        for start in tqdm(starts, unit="start"):
-            for number, fusion_seed in enumerate(fusion_seeds):
-                net = fuse(starts[start], reported, fusion_seed)
-                where = {"stage": f"from_{start}_{number}", "training_seed": fusion_seed}
-                train_and_test(reported.name, net, protocol, "bus_uclm", **where)
-        for control in reported.deciding_controls:
-            net = fuse(starts["f1"], control, seed)
-            train_and_test(control.name, net, protocol, "bus_uclm", stage="from_f1_0")
-
 # %% [markdown]
-# These are the scores at the checkpoints that accuracy picks, averaged over the fusions and any folds. They
-# come from one pair of trained branches, so a gap of several points can be luck.
+# Each reported model is fused `fusions` times from each start. Its controls are fused once, from the branches
+# that F1 picks.
 
 # %%
-scores = pd.DataFrame(results).query("rule == 'accuracy'")
-scores["stage"] = scores.stage.str.replace(r"_\d+$", "", regex=True)
-scores.groupby(["images", "model", "stage"], sort=False)[
-    ["accuracy", "balanced_accuracy", "auc"]
-].mean().round(3)
+pairings = REPORTED["bus_uclm"] if dataset == "all" else []
+static = stages.fusion("shf")
+for pairing, start, (number, fusion_seed) in product(pairings, starts, enumerate(fusion_seeds)):
+    where = {"stage": f"from_{start}_{number}", "training_seed": fusion_seed}
+    train_and_test(pairing.name, fuse(starts[start], pairing, fusion_seed), static, "bus_uclm", **where)
+for control in (control for pairing in pairings for control in pairing.deciding_controls):
+    train_and_test(control.name, fuse(starts["f1"], control, seed), static, "bus_uclm", stage="from_f1_0")
+
+# %% [markdown]
+# ## Scores
+#
+# These are averaged over the fusions and any folds. They come from one pair of trained branches, so a gap of
+# several points can be luck.
+
+# %%
+stage_by_stage = scores_by_stage().groupby(["images", "model", "stage"], sort=False)
+stage_by_stage[["accuracy", "balanced_accuracy", "auc"]].mean().round(3)
+
+# %% [markdown]
+# ## Could a circuit have helped?
+#
+# In a cross-validation, we also fuse each ResNet with a branch that tells the true label of a share of the
+# images. A network that can hear its circuit must gain from that.
+
+# %%
+from qfusion.models import Setup, planted_setups
+
+for fold, split in enumerate(splits["breastmnist"] if folds > 1 else []):
+    its_protocol = as_coded(protocol, "breastmnist", split.training)
+    hybrid = Setup(reported.name, untrained_hybrid(fold, seed), split, its_protocol)
+    for setup in planted_setups(hybrid, seed=seed):
+        net = setup.trained(seed=seed, device=device)
+        test(setup.name, net, setup.split.test, "breastmnist/frozen_0/accuracy", fold)
 
 # %% [markdown]
 # ## The record

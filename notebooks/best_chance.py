@@ -33,8 +33,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from qfusion.models.hardware import use_hardware
-from qfusion.models.streams import stream
+from qfusion.models import stream, use_hardware
 from qfusion.runs import Run
 
 choices = {
@@ -42,7 +41,7 @@ choices = {
     "design": ("nine_qubits", "two_circuits", "patches"),
     "model": ("all",),
 }
-run = Run("best_chance", choices=choices)
+run = Run("best_chance", choices=choices, half_precision=True)
 if (dataset, design) == ("covertype_sample", "patches"):
     raise ValueError("The design patches needs images, and Covertype is a table.")
 use_hardware(device=device, threads=threads)
@@ -55,11 +54,7 @@ use_hardware(device=device, threads=threads)
 # in one fold.
 
 # %%
-from qfusion.data.cases import Cases, Table
-from qfusion.data.medmnist import load_medmnist
-from qfusion.data.mnist import load_mnist
-from qfusion.data.splits import Fold, grouped_cross_validation
-from qfusion.data.tabular import load_table
+from qfusion.data import Cases, Fold, Table, grouped_cross_validation, load_medmnist, load_mnist, load_table
 
 draw = stream(seed, "split")
 if dataset == "fashion_mnist":
@@ -147,8 +142,7 @@ branches = {
 # rate of its own.
 
 # %% tags=["fingerprint"]
-from qfusion.models.layers import count_weights
-from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.models import Protocol, count_weights, fingerprint, predict, train
 
 BYPASSES, RATES = (64, 4, 0), (0.003, 0.02, 0.1)
 protocol = Protocol(
@@ -217,60 +211,56 @@ def changed_when_held(hybrid, split):
 # verdict. The `plain` network is the widest bypass alone.
 
 # %%
+from functools import partial
+from itertools import product
+
 from tqdm import tqdm
 
-from qfusion.stats.scores import classification_scores
 
-results = []
-
-
-def record(name, net, fold, **details):
+def test_every_bypass(fits, changed, fold):
+    """Note the accuracies beside each bypass, for the book's figure."""
     test = splits[fold].test
-    probabilities = predict(net, test.x).round(3).astype(np.float16)  # to keep the record small
-    held_out = {"cases": test.ids, "labels": test.y, "groups": test.groups, "probabilities": probabilities}
-    scores = classification_scores(test.y, probabilities)
-    run.add_evaluation(name, fold=fold, scores=scores, details=details, **held_out)
-
-
-for fold, split in enumerate(tqdm(splits, unit="fold")):
-    fits, rates, validation_accuracy = {}, {}, {}
-    for arm in ARMS:
-        fits[arm], rates[arm] = fit_every_bypass(arm, split)
-    changed = {bypass: changed_when_held(fits["hybrid"][bypass].best, split) for bypass in BYPASSES}
-    for arm, bypass in ((arm, bypass) for arm in ARMS for bypass in BYPASSES):
+    for arm, bypass in product(ARMS, BYPASSES):
         found = fits[arm][bypass]
-        validation_accuracy[arm, bypass] = found.history.validation_accuracy[found.best_epoch]
-        scores = {"accuracy": np.mean(calls(found.best, split.test) == split.test.y)}
+        scores = {"accuracy": np.mean(calls(found.best, test) == test.y)}
         details = {"epoch": found.best_epoch, "epochs_run": len(found.history)}
-        details["validation_accuracy"] = validation_accuracy[arm, bypass]
+        details["validation_accuracy"] = validation_accuracy(found)
         if arm == "hybrid":
             details["changed_when_held"] = changed[bypass]
         run.add_evaluation(arm, condition=f"bypass={bypass}", fold=fold, scores=scores, details=details)
-        results.append({"arm": arm, "bypass": bypass} | scores)
 
-    leads = {
-        bypass: validation_accuracy["hybrid", bypass]
-        - max(validation_accuracy[arm, bypass] for arm in ARMS[1:])
-        for bypass in BYPASSES
-        if changed[bypass] >= 0.05 or not bypass
-    }
-    chosen = max(leads, key=leads.get)
+
+def validation_accuracy(found):
+    return found.history.validation_accuracy[found.best_epoch]
+
+
+def lead(fits, bypass):
+    hybrid, *controls = (validation_accuracy(fits[arm][bypass]) for arm in ARMS)
+    return hybrid - max(controls)
+
+
+for fold, split in enumerate(tqdm(splits, unit="fold")):
+    fits, rates = {}, {}
     for arm in ARMS:
-        record(
-            arm,
-            fits[arm][chosen].best,
-            fold,
-            bypass=chosen,
-            rate=rates[arm],
-            changed_when_held=changed[chosen],
-        )
-    record("plain", fit(network("no_circuit", split, BYPASSES[0], branches=[]), split, RATES[0]).best, fold)
+        fits[arm], rates[arm] = fit_every_bypass(arm, split)
+    changed = {bypass: changed_when_held(fits["hybrid"][bypass].best, split) for bypass in BYPASSES}
+    test_every_bypass(fits, changed, fold)
+
+    allowed = [bypass for bypass in BYPASSES if changed[bypass] >= 0.05 or not bypass]
+    chosen = max(allowed, key=partial(lead, fits))
+    for arm in ARMS:
+        probabilities = predict(fits[arm][chosen].best, split.test.x).round(3)  # to keep the record small
+        details = {"bypass": chosen, "rate": rates[arm], "changed_when_held": changed[chosen]}
+        run.add_predictions(arm, split.test, probabilities, fold=fold, details=details)
+    plain = fit(network("no_circuit", split, BYPASSES[0], branches=[]), split, RATES[0]).best
+    run.add_predictions("plain", split.test, predict(plain, split.test.x).round(3), fold=fold)
 
 # %% [markdown]
 # These are one seed's test accuracies, by the width of the bypass. The book's chapter compares many seeds.
 
 # %%
-pd.DataFrame(results).pivot_table("accuracy", index="arm", columns="bypass").round(3)
+by_bypass = run.scores().query("condition != 'clean'")
+by_bypass.pivot_table("accuracy", index="model", columns="condition", sort=False).round(3)
 
 # %% [markdown]
 # ## The record

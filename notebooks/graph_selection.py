@@ -43,14 +43,15 @@ threads: int = 1
 import numpy as np
 import pandas as pd
 
-from qfusion.data.fetal_planes import NAMES, load_fetal_planes, sharpness
-from qfusion.models.hardware import use_hardware
+from qfusion.data import load_fetal_planes
+from qfusion.data.fetal_planes import NAMES, sharpness
+from qfusion.models import use_hardware
 from qfusion.papers.graph_selection.extractor import BACKBONES, FEATURES, make_extractor
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
 choices = {"dataset": NAMES, "split": ("image", "patient", "official"), "backbone": tuple(BACKBONES)}
-run = Run("graph_selection", choices=choices)
+run = Run("graph_selection", choices=choices, half_precision=True)
 if not 2 <= k <= FEATURES:
     raise ValueError(f"k must be from 2 to the {FEATURES} features, not {k}.")
 use_hardware(device=device, threads=threads)
@@ -66,7 +67,7 @@ use_style()
 # %%
 from dataclasses import replace
 
-from qfusion.models.streams import stream
+from qfusion.models import stream
 
 data = load_fetal_planes(dataset)
 run.add_data(data.checksum)
@@ -155,8 +156,8 @@ from sklearn.base import clone
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import compute_class_weight
 
+from qfusion.models import Protocol, fingerprint, predict, train
 from qfusion.models.pretrained import in_batches, weights_checksum
-from qfusion.models.training import Protocol, fingerprint, predict, train
 
 run.add_data(weights_checksum(BACKBONES[backbone].weights))
 frozen, extractor = make_extractor(backbone, classes=len(data.classes), seed=seed, device=device)
@@ -221,17 +222,6 @@ show_learning_curves(fit.history, fit.best_epoch)
 from time import process_time
 
 from qfusion.papers.graph_selection.quality import feature_quality
-from qfusion.stats.scores import classification_scores
-
-accuracies = {}
-
-
-def record(name, condition, probabilities, **details):
-    probabilities = probabilities.astype(np.float16)  # to keep the record small
-    scores = classification_scores(test.y, probabilities)
-    held_out = {"cases": test.ids, "labels": test.y, "groups": test.groups, "probabilities": probabilities}
-    run.add_evaluation(name, condition=condition, scores=scores, details=details, **held_out)
-    accuracies[name, condition] = scores["accuracy"]
 
 
 def timed(function, *arguments):
@@ -249,14 +239,15 @@ def classify(name, condition, transform, classifier=mlp, x=x, x_test=x_test, **d
     if (name, condition) == ("dg_qfs", f"k={k}"):
         run.add_array("mlp_loss", net.loss_curve_)
     details["constant_features"] = np.sum(np.ptp(features, axis=0) == 0)
-    record(name, condition, probabilities, **details, **feature_quality(features, y))
+    details |= feature_quality(features, y)
+    run.add_predictions(name, test, probabilities, condition=condition, details=details)
 
 
 # %% [markdown]
 # Two yardsticks come first: the extractor's own head, and the MLP on all 784 features.
 
 # %%
-record("extractor", "clean", predict(fit.best, maps), epoch=fit.best_epoch)
+run.add_predictions("extractor", test, predict(fit.best, maps), details={"epoch": fit.best_epoch})
 if "none" in chosen:
     classify("none", "clean", np.asarray)
 
@@ -379,7 +370,8 @@ if sensitivity:
 # many DG-QFS keeps, and how many its two controls would.
 
 # %%
-from qfusion.models.planting import SHARES, code_book, planted_name, told_labels
+from qfusion.models import planted_name
+from qfusion.models.planting import SHARES, code_book, told_labels
 
 if model == "planted":
     draw = stream(seed, "planted codes")
@@ -403,7 +395,7 @@ if model == "planted":
 
 # %%
 shown = [planted_name("dg_qfs", share) for share in SHARES] if model == "planted" else chosen
-by_size = pd.Series(accuracies).unstack().loc[["extractor", *shown]]
+by_size = run.scores().pivot_table("accuracy", index="model", columns="condition").loc[["extractor", *shown]]
 by_size.filter(["clean", "k=25", "k=100", f"k={k}"]).round(3).astype("string").fillna("")
 
 # %% [markdown]

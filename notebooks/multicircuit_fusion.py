@@ -34,17 +34,15 @@ import pandas as pd
 import torch
 from IPython.display import display
 
-from qfusion.data.medmnist import NAMES, load_medmnist
-from qfusion.models.hardware import use_hardware
-from qfusion.models.planting import SHARES, planted_name, planted_setups
-from qfusion.models.teacher import teacher_names, teacher_setups
-from qfusion.papers.multicircuit_fusion.model import ARMS, TRAINED_SPREADS, MultiCircuitNet
+from qfusion.data import load_medmnist
+from qfusion.data.medmnist import NAMES
+from qfusion.models import use_hardware
+from qfusion.papers.multicircuit_fusion.model import ARMS, POSITIVE_CONTROLS, MultiCircuitNet
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
-shares = sorted([*SHARES, 20])  # Telling 20% of the labels plants a gain of about the published size.
-positive_controls = [*(planted_name("hybrid", share) for share in shares), *teacher_names("hybrid")]
-run = Run("multicircuit_fusion", choices={"dataset": NAMES, "model": (*ARMS, *positive_controls)})
+run = Run("multicircuit_fusion", choices={"dataset": NAMES, "model": (*ARMS, *POSITIVE_CONTROLS)})
+is_real = model in ARMS  # The positive controls have their own section, at the end.
 use_hardware(device=device, threads=threads)
 use_style()
 
@@ -56,16 +54,18 @@ use_style()
 # normal or benign. With several `folds`, we follow the first fold, and come back to the others after testing.
 
 # %%
-from qfusion.models.streams import stream
+from qfusion.models import stream
 
 data = load_medmnist(dataset)
 run.add_data(data.checksum)
 if folds == 1:
-    splits = [data.official_split]
+    splits = {None: data.official_split}
 else:
-    splits = data.folds_without_copies(folds, generator=stream(seed, "split"))
-training, validation, test = splits[0]
-pd.DataFrame({part: np.bincount(cases.y) for part, cases in splits[0]._asdict().items()}, index=data.classes)
+    splits = dict(enumerate(data.folds_without_copies(folds, generator=stream(seed, "split"))))
+first, *further_folds = splits
+training, validation, test = splits[first]
+counts = {part: np.bincount(cases.y) for part, cases in splits[first]._asdict().items()}
+pd.DataFrame(counts, index=data.classes)
 
 # %% caption="The first training images of each class."
 from qfusion.report.figures import show_images
@@ -102,10 +102,10 @@ show_circuit(angle_circuit, np.ones(4), np.zeros(WEIGHT_SHAPE))
 # with a ReLU replaces each circuit. The table counts the weights of each part.
 
 # %%
-from qfusion.models.layers import count_weights
+from qfusion.models import count_weights
 
 shape = {"seed": seed, "channels": training.x.shape[1], "classes": len(data.classes)}
-net = MultiCircuitNet("hybrid" if model in positive_controls else model, **shape)
+net = MultiCircuitNet(model if is_real else "hybrid", **shape)
 pd.DataFrame({name: count_weights(part) for name, part in net.named_children()}, index=["weights"])
 
 # %% [markdown]
@@ -115,8 +115,7 @@ pd.DataFrame({name: count_weights(part) for name, part in net.named_children()},
 # that.
 
 # %%
-from qfusion.models.augmentation import Augmentation
-from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.models import Augmentation, Protocol, fingerprint, predict, train
 
 script_augmentation = Augmentation(
     horizontal_flip=0.5, vertical_flip=0.3, degrees=15, shift=0.1, zoom=0.1, brightness=0.2, contrast=0.2
@@ -136,38 +135,22 @@ protocol = Protocol(
 )
 
 # %% [markdown]
-# Could a circuit have helped? Two kinds of model check that. In `planted_30_hybrid`, the circuits give way to
-# branches that tell the true label of 30% of the images. A network that can hear its circuits must gain from
-# that. A model whose name starts with `teacher` learns labels that one readout of the untrained hybrid gives.
-
-# %%
-from qfusion.models.setups import Setup
-
-if model in positive_controls:
-    hybrids = [Setup("hybrid", net, split, protocol) for split in splits]
-    if model.startswith("planted"):
-        spreads = TRAINED_SPREADS[augment]
-        offered = [planted_setups(each, seed=seed, shares=shares, spreads=spreads) for each in hybrids]
-    else:
-        offered = [teacher_setups(each, MultiCircuitNet("twin", **shape), seed=seed) for each in hybrids]
-    setups = [setup for in_fold in offered for setup in in_fold if setup.name == model]
-    networks, splits = [setup.network for setup in setups], [setup.split for setup in setups]
-    net, (training, validation, test), protocol = networks[0], splits[0], setups[0].protocol
-else:
-    networks = [net] * folds
-
-# %% [markdown]
 # The *fingerprint* keeps the numbers of the first few steps, so that anyone can check in seconds that today's
 # code still trains the same model.
 
 # %% tags=["fingerprint"]
-run.add_fingerprint(model, fingerprint(net, training.examples, protocol, seed=seed, device=device))
+options = {"seed": seed, "device": device}
+if is_real:
+    run.add_fingerprint(model, fingerprint(net, training.examples, protocol, **options))
 
 # %% [markdown]
-# The paper's Figure 5 shows test accuracy for its two models, so for those we note it after every epoch. It
-# is only looked at, and chooses nothing.
+# `train` works on a copy, so `net` stays untrained. The paper's Figure 5 shows test accuracy for its two
+# models, so for those we note it after every epoch. It is only looked at, and chooses nothing. The
+# *checkpoint* is the first epoch with the best validation accuracy.
 
-# %%
+# %% caption="Loss and accuracy by epoch. The dotted line marks the checkpoint."
+from qfusion.report.figures import show_learning_curves
+
 test_curve = []
 
 
@@ -176,19 +159,17 @@ def note_test_accuracy(learner):
         test_curve.append((predict(learner, test.x).argmax(axis=1) == test.y).mean())
 
 
-options = {"seed": seed, "device": device}
-fit = train(net, training.examples, validation.examples, protocol, after_epoch=note_test_accuracy, **options)
-run.add_array("test_accuracy", np.array(test_curve))
-for name, curve in fit.history.items():
-    run.add_array(name, curve.to_numpy())
+def keep_curves(fit):
+    run.add_array("test_accuracy", np.array(test_curve))
+    for name, curve in fit.history.items():
+        run.add_array(name, curve.to_numpy())
+    show_learning_curves(fit.history, fit.best_epoch)
 
-# %% [markdown]
-# The dotted line marks the checkpoint: the first epoch with the best validation accuracy.
 
-# %% caption="Loss and accuracy by epoch. The dotted line marks the checkpoint."
-from qfusion.report.figures import show_learning_curves
-
-show_learning_curves(fit.history, fit.best_epoch)
+if is_real:
+    examples = training.examples, validation.examples
+    fit = train(net, *examples, protocol, after_epoch=note_test_accuracy, **options)
+    keep_curves(fit)
 
 # %% [markdown]
 # ## Testing
@@ -198,32 +179,22 @@ show_learning_curves(fit.history, fit.best_epoch)
 # gets wrong.
 
 # %%
-from qfusion.stats.scores import classification_scores
+SHOWN = ["accuracy", "balanced_accuracy", "auc"]
 
 
-def record(probabilities, *, condition="best", name=model, fold=0, details=None):
-    """Store predictions for a fold's test images, and return their main scores."""
-    cases = splits[fold].test
-    scores = classification_scores(cases.y, probabilities)
-    held_out = {"cases": cases.ids, "labels": cases.y, "groups": cases.groups, "probabilities": probabilities}
-    where = {"condition": condition, "fold": None if folds == 1 else fold}
-    run.add_evaluation(name, scores=scores, details=details, **where, **held_out)
-    return {key: scores[key] for key in ("accuracy", "balanced_accuracy", "auc")}
-
-
-def test_both(fit, fold):
+def test_both(fit, test, fold):
+    choices = {"best": (fit.best, fit.best_epoch), "last": (fit.last, len(fit.history))}
     scores = {}
-    for condition, weights, epoch in (
-        ("best", fit.best, fit.best_epoch),
-        ("last", fit.last, len(fit.history)),
-    ):
-        probabilities = predict(weights, splits[fold].test.x)
+    for condition, (weights, epoch) in choices.items():
         details = {"epoch": epoch, **fit.history.loc[epoch]}
-        scores[condition] = record(probabilities, condition=condition, fold=fold, details=details)
-    return pd.DataFrame(scores).T.round(3)
+        scores[condition] = run.add_predictions(
+            model, test, predict(weights, test.x), condition=condition, fold=fold, details=details
+        )
+    display(pd.DataFrame(scores).T[SHOWN].round(3))
 
 
-test_both(fit, fold=0)
+if is_real:
+    test_both(fit, test, first)
 
 # %% [markdown]
 # Accuracy hides which class pays for the errors. The checkpoint's confusion matrix shows it.
@@ -233,19 +204,22 @@ from sklearn.metrics import confusion_matrix
 
 from qfusion.report.figures import show_confusion
 
-best = predict(fit.best, test.x)
-show_confusion({model: confusion_matrix(test.y, best.argmax(axis=1))}, data.classes)
+if is_real:
+    calls = predict(fit.best, test.x).argmax(axis=1)
+    show_confusion({model: confusion_matrix(test.y, calls)}, data.classes)
 
 # %% [markdown]
 # One test set of 156 images can't show a gain of a point or two. Cross-validation tests every image once, by
 # training the same untrained network again for each further fold.
 
 # %%
-checkpoints = [fit.best]
-for fold, split in enumerate(splits[1:], start=1):
-    further = train(networks[fold], split.training.examples, split.validation.examples, protocol, **options)
-    checkpoints.append(further.best)
-    display(test_both(further, fold))
+if is_real:
+    checkpoints = {first: fit.best}
+    for fold in further_folds:
+        split = splits[fold]
+        further = train(net, split.training.examples, split.validation.examples, protocol, **options)
+        checkpoints[fold] = further.best
+        test_both(further, split.test, fold)
 
 # %% [markdown]
 # ## Does the trained hybrid use its circuits?
@@ -259,24 +233,27 @@ from qfusion.circuits import hold_circuits
 MOST_REFERENCE_IMAGES = 5000  # keeps the cells below quick on the largest sets
 
 
-def record_changes(variant, condition, fold=0):
-    images = splits[fold].test.x
-    probabilities = predict(variant, images)
-    differs = probabilities.argmax(axis=1) != predict(checkpoints[fold], images).argmax(axis=1)
+def test_variant(variant, checkpoint, test, condition, fold=None):
+    """Test a changed copy of a checkpoint, and count the predictions that differ from the checkpoint's."""
+    probabilities = predict(variant, test.x)
+    differs = probabilities.argmax(axis=1) != predict(checkpoint, test.x).argmax(axis=1)
     changed = {"predictions_changed": int(differs.sum())}
-    return record(probabilities, condition=condition, fold=fold, details=changed) | changed
+    scores = run.add_predictions(model, test, probabilities, condition=condition, fold=fold, details=changed)
+    return {name: scores[name] for name in SHOWN} | changed
 
 
-if model in ("hybrid", "teacher_own_angles_hybrid", "teacher_new_angles_hybrid"):
-    rows = []
-    for fold, split in enumerate(splits):
-        images = torch.as_tensor(split.training.at_most(MOST_REFERENCE_IMAGES).x, device=device)
-        rows.append(record_changes(hold_circuits(checkpoints[fold], images), "held_at_mean", fold))
+def test_held(checkpoint, split, fold):
+    images = torch.as_tensor(split.training.at_most(MOST_REFERENCE_IMAGES).x, device=device)
+    return test_variant(hold_circuits(checkpoint, images), checkpoint, split.test, "held_at_mean", fold)
+
+
+if model == "hybrid":
+    rows = [test_held(checkpoints[fold], split, fold) for fold, split in splits.items()]
     display(pd.DataFrame(rows).rename_axis("fold").round(3))
 
 # %% [markdown]
-# The rest of the notebook runs only for the hybrid, on the official split. A real device would add finite
-# shots and noise, so we count the predictions that those change.
+# From here to the positive controls, the cells run only for the hybrid, on the official split. A real device
+# would add finite shots and noise, so we count the predictions that those change.
 
 # %%
 from functools import partial
@@ -291,7 +268,7 @@ if looks_inside:
     for level, depolarising, readout in (("low", 0.001, 0.01), ("medium", 0.01, 0.02), ("high", 0.05, 0.05)):
         noise = partial(with_noise, depolarising=depolarising, readout=readout)
         disturbed[f"noise_{level}"] = replace_circuits(fit.best, noise)
-    rows = {condition: record_changes(variant, condition) for condition, variant in disturbed.items()}
+    rows = {name: test_variant(variant, fit.best, test, name) for name, variant in disturbed.items()}
     display(pd.DataFrame.from_dict(rows, orient="index").round(3))
 
 # %% [markdown]
@@ -330,12 +307,13 @@ if looks_inside:
 # Four plain classifiers on the raw pixels give the network's score a scale.
 
 # %%
-from qfusion.models.baselines import baseline_probabilities
+from qfusion.models import baseline_probabilities
 
 if looks_inside:
     reference = training.at_most(MOST_REFERENCE_IMAGES)
     plain = baseline_probabilities(reference.examples, validation.examples, test.x)
-    display(pd.DataFrame({name: record(plain[name], name=name) for name in plain}).T.round(3))
+    rows = {name: run.add_predictions(name, test, plain[name], condition="best") for name in plain}
+    display(pd.DataFrame(rows).T[SHOWN].round(3))
 
 # %% [markdown]
 # A test image with a near copy among the training images can be answered from memory, and one among the
@@ -343,7 +321,7 @@ if looks_inside:
 # with both, so that the book can score the others separately.
 
 # %% caption="Test images above the training images that they resemble most."
-from qfusion.data.leakage import nearest_training_cases
+from qfusion.data import nearest_training_cases
 
 if looks_inside:
     nearest = nearest_training_cases(training.x, test.x)
@@ -357,6 +335,44 @@ if looks_inside:
     run.add_array("closest_pairs", pairs)
     print(f"{nearest.is_near_duplicate.sum()} of {len(test)} test images have a near copy in training.")
     show_images(pairs, ["test", "nearest in training"])
+
+# %% [markdown]
+# ## Could a circuit have helped?
+#
+# Two kinds of *positive control* check that, and run in the real model's place. In `planted_30_hybrid`, the
+# circuits give way to branches that tell the true label of 30% of the images. A network that can hear its
+# circuits must gain from that. A model whose name starts with `teacher` learns labels that one readout of the
+# untrained hybrid gives. A `Setup` holds such a network together with its own data.
+
+# %% tags=["fingerprint"]
+from qfusion.models import Setup, planted_setups, teacher_setups
+from qfusion.papers.multicircuit_fusion.model import PLANTED_SHARES, TRAINED_SPREADS
+
+
+def positive_control(split):
+    hybrid = Setup("hybrid", net, split, protocol)
+    if model.startswith("planted"):
+        offered = planted_setups(hybrid, seed=seed, shares=PLANTED_SHARES, spreads=TRAINED_SPREADS[augment])
+    else:
+        offered = teacher_setups(hybrid, MultiCircuitNet("twin", **shape), seed=seed)
+    return next(setup for setup in offered if setup.name == model)
+
+
+if not is_real:
+    setup = positive_control(splits[first])
+    steps = fingerprint(setup.network, setup.split.training.examples, setup.protocol, **options)
+    run.add_fingerprint(model, steps)
+
+# %%
+if not is_real:
+    for fold in splits:
+        _, network, split, its_protocol = positive_control(splits[fold])
+        fit = train(network, split.training.examples, split.validation.examples, its_protocol, **options)
+        if fold == first:
+            keep_curves(fit)
+        test_both(fit, split.test, fold)
+        if model in ("teacher_own_angles_hybrid", "teacher_new_angles_hybrid"):
+            test_held(fit.best, split, fold)
 
 # %% [markdown]
 # ## The record

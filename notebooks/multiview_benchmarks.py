@@ -37,13 +37,14 @@ threads: int = 1
 import numpy as np
 import pandas as pd
 
-from qfusion.data.tabular import NAMES, load_table
-from qfusion.models.hardware import use_hardware
+from qfusion.data import load_table
+from qfusion.data.tabular import NAMES
+from qfusion.models import use_hardware
 from qfusion.papers.multiview_fusion.table_arms import ARMS, REPLACEMENTS, make_network
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
-run = Run("multiview_benchmarks", choices={"dataset": NAMES, "experiment": tuple(ARMS)})
+run = Run("multiview_benchmarks", choices={"dataset": NAMES, "experiment": tuple(ARMS)}, half_precision=True)
 is_positive_control = model in ("planted", "teacher")  # Those two have their own section, at the end.
 chosen = [] if is_positive_control else choose_arms(model, [*ARMS[experiment], "logistic", "svm", "boosting"])
 arms = [name for name in ARMS[experiment] if name in chosen]
@@ -57,7 +58,7 @@ use_style()
 # stops.
 
 # %%
-from qfusion.data.splits import cross_validation
+from qfusion.data import cross_validation
 
 table = load_table(dataset)
 run.add_data(table.checksum)
@@ -90,10 +91,8 @@ show_circuit(view_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:1])
 # %% tags=["fingerprint"]
 from dataclasses import replace
 
-from qfusion.data.splits import Fold
-from qfusion.models.layers import count_weights
-from qfusion.models.setups import Setup
-from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.data import Fold
+from qfusion.models import Protocol, Setup, count_weights, fingerprint, predict, train
 from qfusion.papers.multiview_fusion.table_views import Views
 
 protocol = Protocol(
@@ -122,25 +121,9 @@ pd.DataFrame(rows).T
 # %% [markdown]
 # ## Training and testing
 #
-# `record` stores a model's prediction for every test row, since comparing two models needs to know *which*
+# The record keeps a model's prediction for every test row, since comparing two models needs to know *which*
 # rows each gets wrong.
-
-# %%
-from qfusion.stats.scores import classification_scores
-
-pooled = {}
-
-
-def record(name, fold, probabilities, **details):
-    test, probabilities = splits[fold].test, probabilities.astype(np.float16)  # to keep the record small
-    pooled.setdefault(name, np.empty((len(table.cases), len(table.classes))))
-    pooled[name][np.searchsorted(table.cases.ids, test.ids)] = probabilities
-    scores = classification_scores(test.y, probabilities)
-    held_out = {"cases": test.ids, "labels": test.y, "probabilities": probabilities}
-    run.add_evaluation(name, fold=fold, scores=scores, details=details, **held_out)
-
-
-# %% [markdown]
+#
 # All networks see the same folds and the same batches, and the parts that they share start from the same
 # weights. Each is tested at the epoch of its lowest validation loss. For a hybrid we also count the
 # predictions that change when its readouts are held at their training mean.
@@ -164,21 +147,22 @@ for fold, split in enumerate(tqdm(splits, unit="fold")):
             details["changed_when_held"] = np.mean(held.argmax(axis=1) != probabilities.argmax(axis=1))
         if hasattr(net, "gate"):
             details["gate"] = fit.best.gate.sigmoid().item()
-        record(name, fold, probabilities, features=inputs.shape[1] - QUBITS, **details)
+        details["features"] = inputs.shape[1] - QUBITS
+        run.add_predictions(name, split.test, probabilities, fold=fold, details=details)
 
 # %% [markdown]
 # Plain classifiers give those scores a scale. They fit the same training rows, and choose their settings on
 # the same validation rows.
 
 # %%
-from qfusion.models.baselines import baseline_probabilities
+from qfusion.models import baseline_probabilities
 
 plain = [name for name in chosen if name not in arms]
 for fold, split in enumerate(splits):
     training, validation, (inputs, _) = ((fold_views[fold].standardised(cases.x), cases.y) for cases in split)
     found = baseline_probabilities(training, validation, inputs, names=plain, monitor="loss")
     for name, probabilities in found.items():
-        record(name, fold, probabilities)
+        run.add_predictions(name, split.test, probabilities, fold=fold)
 
 # %% [markdown]
 # ## Could a circuit have helped?
@@ -188,13 +172,13 @@ for fold, split in enumerate(splits):
 # that.
 
 # %%
-from qfusion.models.planting import planted_setups
+from qfusion.models import planted_setups
 
 if model == "planted":
     for fold, split in enumerate(tqdm(splits, unit="fold")):
         for name in REPLACEMENTS[experiment]:
             for setup in planted_setups(prepare(name, fold_views[fold], split), seed=seed):
-                record(setup.name, fold, setup.tested(seed=seed, device=device))
+                run.add_predictions(setup.name, split.test, setup.tested(seed=seed, device=device), fold=fold)
 
 # %% [markdown]
 # With `model=teacher`, the labels say whether one readout of the untrained circuit is above its median. On
@@ -202,7 +186,7 @@ if model == "planted":
 # replacement. So does the circuit `alone`, with a linear head and no classical path.
 
 # %%
-from qfusion.models.teacher import teacher_scores, teacher_setups
+from qfusion.models import teacher_scores, teacher_setups
 from qfusion.papers.multiview_fusion.fusion_routes import ReaderNet
 
 if model == "teacher":
@@ -222,12 +206,12 @@ if model == "teacher":
 # %% [markdown]
 # ## Scores
 #
-# These scores pool the folds' predictions. One seed cannot say whether a gap between two arms is real: the
+# These scores are means over the folds. One seed cannot say whether a gap between two arms is real: the
 # book's chapter compares the records of many.
 
 # %%
-scores = pd.DataFrame({name: classification_scores(table.cases.y, pooled[name]) for name in pooled})
-scores.reindex(["macro_f1", "accuracy", "brier"]).T.round(3)
+scores = run.scores().filter(["model", "macro_f1", "accuracy", "brier"])
+scores.groupby("model", sort=False).mean().round(3)
 
 # %% [markdown]
 # ## The record

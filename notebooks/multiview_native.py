@@ -32,15 +32,16 @@ threads: int = 1
 import numpy as np
 import pandas as pd
 
-from qfusion.models.hardware import use_hardware
-from qfusion.models.streams import stream
+from qfusion.models import stream, use_hardware
 from qfusion.papers.multiview_fusion.datasets import VIEWS, load_multiview
 from qfusion.papers.multiview_fusion.native_arms import ARMS, HYBRIDS
 from qfusion.papers.multiview_fusion.native_views import ADDED_WIDTH, NativeViews, without_view
 from qfusion.report.style import use_style
 from qfusion.runs import Run, choose_arms
 
-run = Run("multiview_native", choices={"dataset": tuple(VIEWS), "experiment": tuple(ARMS)})
+run = Run(
+    "multiview_native", choices={"dataset": tuple(VIEWS), "experiment": tuple(ARMS)}, half_precision=True
+)
 is_positive_control = model in ("planted", "teacher")  # Those two have their own section, at the end.
 chosen = [HYBRIDS[experiment]] if is_positive_control else choose_arms(model, ARMS[experiment])
 arms = {name: ARMS[experiment][name] for name in chosen}
@@ -66,7 +67,7 @@ pd.DataFrame(VIEWS[dataset], index=["features"])
 # %%
 from dataclasses import replace
 
-from qfusion.data.splits import grouped_cross_validation
+from qfusion.data import Cases, grouped_cross_validation
 
 copies = np.unique(table.cases.x, axis=0, return_inverse=True)[1]
 draw = stream(seed, "folds")
@@ -104,8 +105,7 @@ show_circuit(native_circuit, np.zeros(NATIVE_QUBITS), np.zeros((1, NATIVE_QUBITS
 # others. It is our reading of that method, whose architecture we did not have.
 
 # %% tags=["fingerprint"]
-from qfusion.models.layers import count_weights
-from qfusion.models.training import Protocol, fingerprint, predict, train
+from qfusion.models import Protocol, count_weights, fingerprint, predict, train
 
 
 def untrained(name):
@@ -143,15 +143,22 @@ pd.DataFrame(sizes, index=["weights"])
 
 
 # %%
+def in_versions(cases, versions):
+    """An object's versions are separate cases of one group, so the statistics count it once."""
+    version, row = np.divmod(np.arange(len(versions) * len(cases)), len(cases))
+    return Cases(np.vstack(versions), cases.y[row], 10 * cases.ids[row] + version, copies[cases.ids[row]])
+
+
 def tests(views, cases):
     """For each condition, one version of the test rows, or one for each view."""
     rng, each = stream(seed, f"noise from {cases.ids[0]}"), range(len(widths))
-    return {
+    versions = {
         "clean": [cases.x],
         "missing": [without_view(cases.x, widths, view) for view in each],
         "noisy": [views.with_noise(cases.x, view, noise, rng) for view in each],
         "half_missing": [without_view(cases.x, widths, lacks[cases.ids])],
     }
+    return {condition: in_versions(cases, rows) for condition, rows in versions.items()}
 
 
 # %% [markdown]
@@ -162,10 +169,6 @@ def tests(views, cases):
 
 # %%
 from tqdm import tqdm
-
-from qfusion.stats.scores import classification_scores
-
-results = []
 
 
 def learn(name, training, validation, both):
@@ -190,29 +193,20 @@ def fit_views(split):
     return views, NativeViews(observed.x[development(split).ids], widths, seed=seed)
 
 
-def record(name, condition, fold, probabilities, details):
-    test, probabilities = splits[fold].test, probabilities.astype(np.float16)  # to keep the record small
-    version, row = np.divmod(np.arange(len(probabilities)), len(test))
-    # An object's versions are separate cases of one group, so the statistics count it once.
-    held_out = {"cases": 10 * test.ids[row] + version, "groups": copies[test.ids[row]], "labels": test.y[row]}
-    scores = classification_scores(test.y[row], probabilities)
-    numbers = {"scores": scores, "details": details, "probabilities": probabilities}
-    run.add_evaluation(name, condition=condition, fold=fold, **numbers, **held_out)
-    results.append({"arm": name, "condition": condition, "brier": scores["brier"]})
-
-
 for fold, split in enumerate([] if is_positive_control else splits):
     views, final_views = fit_views(split)
     conditions = tests(final_views, split.test)
     for name, arm in tqdm(arms.items(), unit="arm"):
         first = [examples(name, views, cases) for cases in (split.training, split.validation)]
         trained, details = learn(name, *first, examples(name, final_views, development(split)))
-        for condition, versions in conditions.items():
-            inputs = final_views(np.vstack(versions), arm.added_view)
-            record(name, condition, fold, predict(trained, inputs), details)
+        where = {"fold": fold, "details": details}
+        for condition, test in conditions.items():
+            probabilities = predict(trained, final_views(test.x, arm.added_view))
+            run.add_predictions(name, test, probabilities, condition=condition, **where)
         if arm.added_view == "q":
             # With no added view given, its standardised readouts stay at their training mean.
-            record(name, "held_at_mean", fold, predict(trained, final_views(split.test.x, None)), details)
+            probabilities = predict(trained, final_views(split.test.x, None))
+            run.add_predictions(name, conditions["clean"], probabilities, condition="held_at_mean", **where)
 
 # %% [markdown]
 # ## Could a circuit have helped?
@@ -221,7 +215,8 @@ for fold, split in enumerate([] if is_positive_control else splits):
 # share of the objects, and is 0 for the others. A network that can hear its circuit must gain from that.
 
 # %%
-from qfusion.models.planting import SHARES, code_book, planted_name, told_labels
+from qfusion.models import planted_name
+from qfusion.models.planting import SHARES, code_book, told_labels
 
 codes = code_book(np.ones(ADDED_WIDTH), len(table.classes), stream(seed, "planted codes"))
 
@@ -239,14 +234,16 @@ for fold, split in enumerate(splits if model == "planted" else []):
         both = planted(final_views, observed.take(development(split).ids), share)
         trained, details = learn(HYBRIDS[experiment], *first, both)
         inputs, _ = planted(final_views, split.test, share)
-        record(planted_name(HYBRIDS[experiment], share), "clean", fold, predict(trained, inputs), details)
+        name, test = planted_name(HYBRIDS[experiment], share), in_versions(split.test, [split.test.x])
+        run.add_predictions(name, test, predict(trained, inputs), fold=fold, details=details)
 
 # %% [markdown]
 # With `model=teacher`, the labels say whether one readout of the circuit is above its median. On the first
 # fold, the network learns them beside that circuit, beside one with new angles, and beside the replacement.
 
 # %%
-from qfusion.models.teacher import label_by_median, teacher_names
+from qfusion.models import teacher_names
+from qfusion.models.teacher import label_by_median
 
 if model == "teacher":
     _, views = fit_views(splits[0])
@@ -262,12 +259,12 @@ if model == "teacher":
 # %% [markdown]
 # ## Scores
 #
-# The table gives the Brier loss, summed over classes, so lower is better. One seed cannot say whether a gap
-# is real: the book's chapter compares the records of many.
+# The table gives the Brier loss, summed over classes, so lower is better. For a teacher it gives accuracy.
+# One seed cannot say whether a gap is real: the book's chapter compares the records of many.
 
 # %%
-losses = pd.DataFrame(results, columns=["arm", "condition", "brier"])
-losses.pivot_table("brier", index="arm", columns="condition", sort=False).round(3)
+shown = "accuracy" if model == "teacher" else "brier"
+run.scores().pivot_table(shown, index="model", columns="condition", sort=False).round(3)
 
 # %% [markdown]
 # ## The record

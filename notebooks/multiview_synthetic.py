@@ -31,8 +31,7 @@ import pennylane as qml
 from sklearn.model_selection import KFold
 
 from qfusion.circuits import without_entanglers
-from qfusion.models.hardware import use_hardware
-from qfusion.models.streams import stream
+from qfusion.models import stream, use_hardware
 from qfusion.papers.multiview_fusion import classical_views, synthetic
 from qfusion.papers.multiview_fusion.circuits import (
     QUBITS,

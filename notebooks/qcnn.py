@@ -26,12 +26,12 @@ steps: int = 200
 import numpy as np
 import pandas as pd
 
-from qfusion.models.hardware import use_hardware
+from qfusion.models import use_hardware
 from qfusion.papers.qcnn.features import DATA_SETS, load_two_classes
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
-run = Run("qcnn", choices={"dataset": tuple(DATA_SETS), "model": ("all",)})
+run = Run("qcnn", choices={"dataset": tuple(DATA_SETS), "model": ("all",)}, half_precision=True)
 use_hardware(device="cpu", threads=1)
 use_style()
 
@@ -42,7 +42,7 @@ use_style()
 # to 784 × 1, where one might expect it to be flattened. That keeps only the mean of its two middle columns.
 
 # %% caption="Training images, and what is left of each after the authors' resizing, drawn 28 pixels wide."
-from qfusion.data.cases import Table
+from qfusion.data import Table
 from qfusion.papers.qcnn.features import resized_to_a_column
 from qfusion.report.figures import show_images
 
@@ -82,8 +82,7 @@ show_circuit(block_and_pooling, np.zeros(BLOCK_WEIGHTS), np.zeros(2))
 # %% tags=["fingerprint"]
 from functools import cache
 
-from qfusion.models.layers import count_weights
-from qfusion.models.training import fingerprint, predict
+from qfusion.models import count_weights, fingerprint, predict
 from qfusion.papers.qcnn.features import AUTOENCODING, Autoencoder, principal_components, to_angles
 from qfusion.papers.qcnn.models import NETWORKS, make_network
 from qfusion.papers.qcnn.training import AS_CODED, OPTIMISERS
@@ -137,8 +136,8 @@ def features(reduction, whole_images):
 # %%
 from dataclasses import replace
 
-from qfusion.data.splits import Fold
-from qfusion.models.setups import Setup
+from qfusion.data import Fold
+from qfusion.models import Setup
 from qfusion.papers.qcnn.training import draw_batches, gives_one_class
 
 
@@ -155,28 +154,29 @@ def trained(name, optimiser, reduction, whole_images, attempts):
     return net
 
 
-def tested(name, optimiser, reduction, *, whole_images=False, attempts=1, training_range=False):
-    """The class that a trained network gives each test image."""
+def test_as(
+    name, condition, network, optimiser, reduction, *, whole_images=False, attempts=1, training_range=False
+):
+    """Record the class given to each test image, since a comparison needs to know which ones are wrong."""
     whole_images = whole_images or reduction == "ae8"
     seen, unseen = features(reduction, whole_images)
     angles = to_angles(unseen, seen if training_range else unseen)
-    return predict(trained(name, optimiser, reduction, whole_images, attempts), angles).argmax(axis=1)
+    classes = predict(trained(network, optimiser, reduction, whole_images, attempts), angles).argmax(axis=1)
+    held_out = {"cases": test.ids, "labels": test.y, "predictions": classes}
+    run.add_evaluation(name, condition=condition, scores={"accuracy": np.mean(classes == test.y)}, **held_out)
 
 
-def record_classes(name, condition, classes):
-    """Store the class given to each test image, since a comparison needs to know which ones are wrong."""
-    scores = {"accuracy": np.mean(classes == test.y)}
-    run.add_evaluation(
-        name, condition=condition, scores=scores, cases=test.ids, labels=test.y, predictions=classes
-    )
-    return scores["accuracy"]
+def accuracies(column="model", text=""):
+    """A table of the evaluations so far whose model, or condition, has this text in its name."""
+    scores = run.scores()
+    chosen = scores[scores[column].str.contains(text)]
+    return chosen.pivot_table("accuracy", index="model", columns="condition", sort=False).round(3)
 
 
-accuracy = {}
 for reduction in REDUCTIONS:
     for name, optimiser in AS_CODED.items():
-        accuracy[name, reduction] = record_classes(name, reduction, tested(name, optimiser, reduction))
-pd.Series(accuracy).unstack(sort=False).round(3)
+        test_as(name, reduction, name, optimiser, reduction)
+accuracies()
 
 # %% [markdown]
 # ## One change at a time
@@ -189,15 +189,13 @@ pd.Series(accuracy).unstack(sort=False).round(3)
 # %%
 from qfusion.papers.qcnn.training import CONTESTS
 
-accuracy = {}
 for reduction in REDUCTIONS:
     for change, contest in CONTESTS.items():
         shared = {key: getattr(contest, key) for key in ("whole_images", "attempts", "training_range")}
         contestants = {"qcnn": ("qcnn", contest.qcnn_optimiser), "cnn": (contest.cnn, contest.cnn_optimiser)}
         for name, (network, optimiser) in contestants.items():
-            classes = tested(network, optimiser, reduction, **shared)
-            accuracy[change, f"{reduction} {name}"] = record_classes(name, f"{reduction}, {change}", classes)
-pd.Series(accuracy).unstack(sort=False).round(3)
+            test_as(name, f"{reduction}, {change}", network, optimiser, reduction, **shared)
+accuracies("condition", ",").T
 
 # %% [markdown]
 # ## The same tuning for all
@@ -210,9 +208,8 @@ pd.Series(accuracy).unstack(sort=False).round(3)
 # %%
 from sklearn.model_selection import train_test_split
 
-from qfusion.models.baselines import baseline_probabilities
+from qfusion.models import baseline_probabilities
 from qfusion.papers.qcnn.training import TUNED_AMONG, tune
-from qfusion.stats.scores import classification_scores
 
 rows = train_test_split(np.arange(len(training)), test_size=1 / 6, stratify=training.y, random_state=seed)
 
@@ -233,26 +230,18 @@ def tuned(name, network, splits):
     )
 
 
-def record(name, condition, probabilities, **details):
-    probabilities = probabilities.astype(np.float16)  # to keep the record small
-    scores = classification_scores(test.y, probabilities)
-    held_out = {"cases": test.ids, "labels": test.y, "probabilities": probabilities}
-    run.add_evaluation(name, condition=condition, scores=scores, details=details, **held_out)
-    return scores["accuracy"]
-
-
-best, accuracy = {}, {}
+best = {}
 for reduction in REDUCTIONS:
     splits, condition = [split_of_angles(reduction, each) for each in (False, True)], f"{reduction}, tuned"
     for name in ("qcnn", "replacement", "no_circuit", "cnn3", "rescaled"):
         found = best[reduction, name] = tuned(name, untrained(name), splits)
         probabilities = predict(found.network, found.setup.split.test.x)
         details = {"setting": found.number, "validation_accuracy": found.validation_accuracy}
-        accuracy[name, reduction] = record(name, condition, probabilities, **details)
+        run.add_predictions(name, test, probabilities, condition=condition, details=details)
     batches, validation, held_out = splits[1]
     plain = baseline_probabilities(batches.examples, validation.examples, held_out.x, names=["logistic"])
-    accuracy["logistic", reduction] = record("logistic", condition, plain["logistic"])
-pd.Series(accuracy).unstack(sort=False).round(3)
+    run.add_predictions("logistic", test, plain["logistic"], condition=condition)
+accuracies("condition", "tuned")
 
 # %% [markdown]
 # ## Could a circuit have helped?
@@ -264,11 +253,10 @@ pd.Series(accuracy).unstack(sort=False).round(3)
 # %%
 from qfusion.papers.qcnn.training import planted_on_replacement
 
-accuracy = {}
 for reduction in REDUCTIONS:
     for setup in planted_on_replacement(best[reduction, "qcnn"], best[reduction, "replacement"], seed=seed):
-        accuracy[setup.name, reduction] = record(setup.name, f"{reduction}, tuned", setup.tested(seed=seed))
-pd.Series(accuracy).unstack(sort=False).round(3)
+        run.add_predictions(setup.name, test, setup.tested(seed=seed), condition=f"{reduction}, tuned")
+accuracies("model", "planted")
 
 # %% [markdown]
 # And can this circuit learn at all? We replace the labels by whether the untrained circuit's readout is above
@@ -276,15 +264,13 @@ pd.Series(accuracy).unstack(sort=False).round(3)
 # those same angles and from new ones, beside its replacement. Each picks among the three optimisers.
 
 # %%
-from qfusion.models.teacher import teacher_scores, teacher_setups
+from qfusion.models import teacher_scores, teacher_setups
 
-accuracy = {}
 if dataset == "fashion_01":  # One data set is enough for this question.
     for setup in teacher_setups(best["pca8", "qcnn"].setup, untrained("replacement"), seed=seed):
         scores = teacher_scores(tuned(setup.name, setup.network, [setup.split]).network, setup.split)
         run.add_evaluation(setup.name, scores=scores)
-        accuracy[setup.name] = scores["accuracy"]
-pd.Series(accuracy, name="accuracy").to_frame().round(3)
+accuracies("model", "teacher")
 
 # %% [markdown]
 # ## The record

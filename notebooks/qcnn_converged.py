@@ -27,12 +27,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from qfusion.models.hardware import use_hardware
+from qfusion.models import use_hardware
 from qfusion.papers.qcnn.features import DATA_SETS, load_two_classes
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
-run = Run("qcnn_converged", choices={"dataset": tuple(DATA_SETS), "model": ("all",)})
+run = Run("qcnn_converged", choices={"dataset": tuple(DATA_SETS), "model": ("all",)}, half_precision=True)
 use_hardware(device="cpu", threads=1)
 use_style()
 
@@ -45,7 +45,7 @@ use_style()
 # %%
 from sklearn.model_selection import train_test_split
 
-from qfusion.data.cases import Table
+from qfusion.data import Table
 
 images, test = load_two_classes(dataset)
 for cases in (images, test):
@@ -63,8 +63,7 @@ print(f"{len(training_rows):,} training, {len(validation_rows):,} validation and
 # numbers of each one's first steps, so that anyone can check that today's code still trains the same models.
 
 # %% tags=["fingerprint"]
-from qfusion.models.layers import count_weights
-from qfusion.models.training import Protocol, fingerprint, predict
+from qfusion.models import Protocol, count_weights, fingerprint, predict
 from qfusion.papers.qcnn.features import autoencoder_code, principal_components, to_angles
 from qfusion.papers.qcnn.models import make_fully_scaled, make_network
 
@@ -94,7 +93,7 @@ pd.DataFrame({name: count_weights(network) for name, network in networks.items()
 # 0 to π. No test image has a part in either step.
 
 # %%
-from qfusion.data.splits import Fold
+from qfusion.data import Fold
 
 splits = {}
 reductions = {"pca8": principal_components(images.x), "ae8": autoencoder_code(images, seed=seed)}
@@ -113,8 +112,7 @@ for reduction, reduce in reductions.items():
 # %% caption="Validation loss at each network's chosen rate, with PCA. Each line ends where its training did."
 import matplotlib.pyplot as plt
 
-from qfusion.models.setups import Setup
-from qfusion.models.tuning import tune_rate
+from qfusion.models import Setup, tune_rate
 
 tuned = {}
 for reduction, split in splits.items():
@@ -131,23 +129,13 @@ plt.show()
 #
 # The record keeps the prediction for every test image, since a comparison needs to know which ones are wrong.
 
-
 # %%
-def record(name, reduction, probabilities, details=None):
-    probabilities = probabilities.round(3).astype(np.float16)  # to keep the record small
-    scores = {"accuracy": np.mean(probabilities.argmax(axis=1) == test.y)}
-    held_out = {"cases": test.ids, "labels": test.y, "probabilities": probabilities}
-    run.add_evaluation(name, condition=reduction, scores=scores, details=details, **held_out)
-    return scores["accuracy"]
-
-
-rows = {}
 for (reduction, name), found in tuned.items():
-    accuracy = record(name, reduction, predict(found.network, splits[reduction].test.x), found.details)
-    rows[reduction, name] = {"accuracy": accuracy} | found.details
+    probabilities = predict(found.network, splits[reduction].test.x).round(3)  # to keep the record small
+    run.add_predictions(name, test, probabilities, condition=reduction, details=found.details)
     run.add_array(f"{name}/{reduction}/validation_loss", found.fit.history.validation_loss.astype(np.float32))
     run.add_array(f"{name}/{reduction}/loss_by_rate", list(found.losses.items()))
-pd.DataFrame(rows).T.round(4)
+run.scores().set_index(["condition", "model"])[["accuracy", "learning_rate", "epoch"]].round(4)
 
 # %% [markdown]
 # ## Could a circuit have helped?
@@ -158,12 +146,11 @@ pd.DataFrame(rows).T.round(4)
 # %%
 from qfusion.papers.qcnn.training import planted_on_replacement
 
-planted = {}
 for reduction in splits:
     pair = tuned[reduction, "scaled_qcnn"], tuned[reduction, "replacement"]
     for setup in planted_on_replacement(*pair, seed=seed, shares=(0, 30, 60, 100)):
-        planted[setup.name, reduction] = record(setup.name, reduction, setup.tested(seed=seed))
-pd.Series(planted).unstack(sort=False).round(3)
+        run.add_predictions(setup.name, test, setup.tested(seed=seed).round(3), condition=reduction)
+run.scores().pivot_table("accuracy", index="model", columns="condition", sort=False).round(3)
 
 # %% [markdown]
 # ## The record

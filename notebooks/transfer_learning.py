@@ -31,15 +31,14 @@ import numpy as np
 import pandas as pd
 
 from qfusion.data import fetal_planes
-from qfusion.models.hardware import use_hardware
+from qfusion.models import use_hardware
 from qfusion.papers.transfer_learning import ants_and_bees
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
 data_sets = (ants_and_bees.NAME, *fetal_planes.NAMES)
-run = Run(
-    "transfer_learning", choices={"dataset": data_sets, "model": ("all",), "batch_norm": ("frozen", "live")}
-)
+choices = {"dataset": data_sets, "model": ("all",), "batch_norm": ("frozen", "live")}
+run = Run("transfer_learning", choices=choices, half_precision=True)
 if batch_norm == "live" and folds != 1:
     raise ValueError("batch_norm=live needs folds=1, since a cross-validation trains on cached features.")
 use_hardware(device="cpu", threads=1)
@@ -82,9 +81,7 @@ show_circuit(dressed_circuit, np.zeros(QUBITS), np.zeros(WEIGHT_SHAPE)[:2])
 # in seconds that today's code still trains the same models.
 
 # %% tags=["fingerprint"]
-from qfusion.models import pretrained
-from qfusion.models.layers import count_weights
-from qfusion.models.training import fingerprint
+from qfusion.models import count_weights, fingerprint, pretrained
 from qfusion.papers.transfer_learning.backbone import WEIGHTS, Backbone
 from qfusion.papers.transfer_learning.training import authors_protocol
 
@@ -109,28 +106,17 @@ pd.DataFrame({name: count_weights(head) for name, head in heads.items()}, index=
 from dataclasses import replace
 
 from qfusion.papers.transfer_learning.backbone import cached_features
-from qfusion.stats.scores import classification_scores
 
 features = cached_features(backbone, images.cases.x, images.checksum, weights_checksum)
 data = replace(images, cases=replace(images.cases, x=features))
-accuracy = {}
-
-
-def record(name, test, probabilities, *, condition="validated", fold=None, **details):
-    """Store the prediction for every test image, since a comparison needs to know which ones are wrong."""
-    probabilities = probabilities.astype(np.float16)  # to keep the record small
-    scores = classification_scores(test.y, probabilities)
-    held_out = {"cases": test.ids, "labels": test.y, "groups": test.groups, "probabilities": probabilities}
-    run.add_evaluation(name, condition=condition, fold=fold, scores=scores, details=details, **held_out)
-    accuracy[name, condition if fold is None else f"fold {fold}"] = scores["accuracy"]
-
 
 # %% [markdown]
 # ## The authors' protocol
 #
 # With `folds=1`, each head trains on all the training images, and is tested after every epoch. The authors
 # report the best of those tests. That lets the test images choose the epoch, so it overstates what new
-# images would score. We keep it as `best on test`, beside the `last` epoch.
+# images would score. We keep it as `best on test`, beside the `last` epoch. The record keeps the prediction
+# for every test image, since a comparison needs to know which ones are wrong.
 
 # %% caption="Test accuracy after each epoch. The highest point of a curve is what the authors would report."
 import matplotlib.pyplot as plt
@@ -146,8 +132,9 @@ if folds == 1:
     for name, probabilities in by_epoch.items():
         curve = accuracies(probabilities, test.y)
         run.add_array(f"{name}_test_accuracy", curve)
-        record(name, test, probabilities[curve.argmax()], condition="best on test", epoch=curve.argmax() + 1)
-        record(name, test, probabilities[-1], condition="last")
+        best, details = probabilities[curve.argmax()], {"epoch": curve.argmax() + 1}
+        run.add_predictions(name, test, best, condition="best on test", details=details)
+        run.add_predictions(name, test, probabilities[-1], condition="last")
         plt.plot(range(1, epochs + 1), curve, label=name)
     plt.gca().set(xlabel="epoch", ylabel="test accuracy")
     plt.legend()
@@ -161,7 +148,7 @@ if folds == 1:
 # also tries ten times the authors' learning rate. A patient's images always stay together.
 
 # %%
-from qfusion.models.streams import stream
+from qfusion.models import stream
 from qfusion.papers.transfer_learning.training import chosen_on_validation
 
 options = {"validation_share": 0.2, "generator": stream(seed, "split")}
@@ -174,23 +161,26 @@ else:
     if not explaining:
         heads = {name: heads[name] for name in ("dressed", "replacement", "no_circuit")}
 
-choices = {}
+chosen = {}
 for fold, split in splits.items():
-    choices[fold] = chosen_on_validation(heads, split, protocols, seed=seed)
-    for name, (probabilities, rate, epoch) in choices[fold].items():
-        record(name, split.test, probabilities, fold=fold, learning_rate=rate, epoch=epoch)
+    chosen[fold] = chosen_on_validation(heads, split, protocols, seed=seed)
+    for name, (probabilities, rate, epoch) in chosen[fold].items():
+        details = {"learning_rate": rate, "epoch": epoch}
+        run.add_predictions(
+            name, split.test, probabilities, condition="validated", fold=fold, details=details
+        )
 
 # %% [markdown]
 # Logistic regression on the same features gives those scores a scale.
 
 # %%
-from qfusion.models.baselines import baseline_probabilities
+from qfusion.models import baseline_probabilities
 
 for fold, (training, validation, test) in splits.items():
     plain = baseline_probabilities(
         training.examples, validation.examples, test.x, names=["logistic"], monitor="loss"
     )
-    record("logistic", test, plain["logistic"], fold=fold)
+    run.add_predictions("logistic", test, plain["logistic"], condition="validated", fold=fold)
 
 # %% [markdown]
 # ## Could a circuit have helped?
@@ -201,18 +191,17 @@ for fold, (training, validation, test) in splits.items():
 # so these models are named `planted`, and join no real result. With a share of 0, it is the replacement.
 
 # %%
-from qfusion.models.planting import planted_name, planted_setups
-from qfusion.models.setups import Setup
+from qfusion.models import Setup, planted_name, planted_setups
 from qfusion.papers.transfer_learning.training import trained_together
 
 if folds > 1:
     for fold, split in splits.items():
-        its_protocol = replace(protocol, learning_rate=choices[fold]["replacement"].learning_rate)
+        its_protocol = replace(protocol, learning_rate=chosen[fold]["replacement"].learning_rate)
         hybrid = Setup("dressed", heads["dressed"], split, its_protocol)
         planted = planted_setups(hybrid, seed=seed, shares=(30, 100), on_top_of=heads["replacement"])
-        untold = {planted_name("dressed", 0): choices[fold]["replacement"]}
+        untold = {planted_name("dressed", 0): chosen[fold]["replacement"]}
         for name, choice in (untold | trained_together(planted, seed=seed)).items():
-            record(name, split.test, choice.probabilities, fold=fold)
+            run.add_predictions(name, split.test, choice.probabilities, condition="validated", fold=fold)
 
 # %% [markdown]
 # And can this circuit learn at all? On the first fold, we replace the labels by whether one readout of the
@@ -220,23 +209,22 @@ if folds > 1:
 # beside its replacement.
 
 # %%
-from qfusion.models.teacher import teacher_scores, teacher_setups
+from qfusion.models import teacher_scores, teacher_setups
 
 if folds > 1 and explaining:
-    its_protocol = replace(protocol, learning_rate=choices[0]["dressed"].learning_rate)
+    its_protocol = replace(protocol, learning_rate=chosen[0]["dressed"].learning_rate)
     hybrid = Setup("dressed", heads["dressed"], splits[0], its_protocol)
     for setup in teacher_setups(hybrid, heads["replacement"], seed=seed):
-        scores = teacher_scores(setup.trained(seed=seed), setup.split)
-        run.add_evaluation(setup.name, scores=scores)
-        accuracy[setup.name, "fold 0"] = scores["accuracy"]
+        run.add_evaluation(setup.name, scores=teacher_scores(setup.trained(seed=seed), setup.split))
 
 # %% [markdown]
 # ## Accuracy, and the record
 #
-# One seed cannot say whether a gap between two heads is real: one test image is most of a point.
+# These are means over any folds. One seed cannot say whether a gap between two heads is real: one test image
+# is most of a point.
 
 # %%
-pd.Series(accuracy).unstack(sort=False).round(3)
+run.scores().pivot_table("accuracy", index="model", columns="condition", sort=False).round(3)
 
 # %%
 print(run.save())

@@ -29,11 +29,12 @@ import numpy as np
 import pandas as pd
 
 from qfusion.data import fetal_planes
-from qfusion.models.hardware import use_hardware
+from qfusion.models import use_hardware
 from qfusion.report.style import use_style
 from qfusion.runs import Run
 
-run = Run("transfer_learning_converged", choices={"dataset": fetal_planes.NAMES, "model": ("all",)})
+choices = {"dataset": fetal_planes.NAMES, "model": ("all",)}
+run = Run("transfer_learning_converged", choices=choices, half_precision=True)
 use_hardware(device="cpu", threads=1)
 use_style()
 
@@ -55,9 +56,7 @@ pd.DataFrame([np.bincount(images.cases.y)], columns=images.classes, index=["imag
 # that anyone can check that today's code still trains the same models.
 
 # %% tags=["fingerprint"]
-from qfusion.models import pretrained
-from qfusion.models.layers import count_weights
-from qfusion.models.training import Protocol, fingerprint, predict
+from qfusion.models import Protocol, count_weights, fingerprint, predict, pretrained
 from qfusion.papers.transfer_learning.backbone import WEIGHTS, Backbone, cached_features
 from qfusion.papers.transfer_learning.heads import make_head
 
@@ -89,8 +88,8 @@ pd.DataFrame({name: count_weights(head) for name, head in heads.items()}, index=
 # fold's training images alone, and a patient's images always stay together.
 
 # %%
-from qfusion.data.splits import Fold
-from qfusion.models.streams import stream
+from qfusion.data import Fold
+from qfusion.models import stream
 
 features = cached_features(backbone, images.cases.x, images.checksum, weights_checksum)
 data = replace(images, cases=replace(images.cases, x=features))
@@ -109,8 +108,7 @@ pd.DataFrame([map(len, split) for split in splits], columns=Fold._fields).rename
 # %% caption="Validation loss at each head's chosen rate, in the first fold, until its training ends."
 import matplotlib.pyplot as plt
 
-from qfusion.models.setups import Setup
-from qfusion.models.tuning import tune_rate
+from qfusion.models import Setup, tune_rate
 
 tuned = {}
 for fold, split in enumerate(splits):
@@ -127,23 +125,14 @@ plt.show()
 #
 # The record keeps the prediction for every test image, since a comparison needs to know which ones are wrong.
 
-
 # %%
-def record(name, fold, probabilities, details=None):
-    test, probabilities = splits[fold].test, probabilities.round(3).astype(np.float16)  # to keep it small
-    scores = {"accuracy": np.mean(probabilities.argmax(axis=1) == test.y)}
-    held_out = {"cases": test.ids, "labels": test.y, "groups": test.groups, "probabilities": probabilities}
-    run.add_evaluation(name, fold=fold, scores=scores, details=details, **held_out)
-    return scores["accuracy"]
-
-
-rows = {}
 for (fold, name), found in tuned.items():
-    accuracy = record(name, fold, predict(found.network, splits[fold].test.x), found.details)
-    rows[fold, name] = {"accuracy": accuracy} | found.details
+    test = splits[fold].test
+    probabilities = predict(found.network, test.x).round(3)  # to keep the record small
+    run.add_predictions(name, test, probabilities, fold=fold, details=found.details)
     run.add_array(f"{name}/{fold}/validation_loss", found.fit.history.validation_loss.astype(np.float32))
     run.add_array(f"{name}/{fold}/loss_by_rate", list(found.losses.items()))
-pd.DataFrame(rows).T.round(4)
+run.scores().set_index(["fold", "model"])[["accuracy", "learning_rate", "epoch"]].round(4)
 
 # %% [markdown]
 # ## Could a circuit have helped?
@@ -153,14 +142,13 @@ pd.DataFrame(rows).T.round(4)
 # on purpose, so these models are named `planted`, and join no real result.
 
 # %%
-from qfusion.models.planting import planted_setups
+from qfusion.models import planted_setups
 
-planted = {}
 for fold in range(folds):
     hybrid = tuned[fold, "replacement"].setup._replace(name="dressed", network=tuned[fold, "dressed"].network)
     for setup in planted_setups(hybrid, seed=seed, on_top_of=heads["replacement"]):
-        planted[setup.name, fold] = record(setup.name, fold, setup.tested(seed=seed))
-pd.Series(planted).unstack(sort=False).round(3)
+        run.add_predictions(setup.name, splits[fold].test, setup.tested(seed=seed).round(3), fold=fold)
+run.scores().pivot_table("accuracy", index="model", columns="fold", sort=False).round(3)
 
 # %% [markdown]
 # ## The record

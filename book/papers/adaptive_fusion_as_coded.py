@@ -41,7 +41,7 @@ def five_fusions(model, images, stage, rule="accuracy"):
 
 
 resnet, fused = scores("resnet", "breastmnist", "alone"), five_fusions(TSHF, "breastmnist", "frozen")
-# Every reading of BUS-UCLM: the model, where its branches come from, and what chooses the fusion's checkpoint.
+# Every reading of BUS-UCLM: the model, its branches' origin, and what chooses the fusion's checkpoint.
 readings = {
     (model, origin, rule): five_fusions(model, "bus_uclm", f"from_{origin}", rule)
     for model, origin, rule in product((SHF, SHALLOW), ORIGINS, STARTS)

@@ -14,7 +14,7 @@ NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 def run_as_script(tmp_path, monkeypatch):
     """Runs a notebook in this process, so that a test can give it other data, and returns its record."""
     monkeypatch.setenv("QFUSION_RESULTS", str(tmp_path))
-    for name in ("show_circuit", "show_learning_curves"):
+    for name in ("show_circuit", "show_images", "show_learning_curves"):
         monkeypatch.setattr(figures, name, lambda *_: None)
     monkeypatch.setattr(style, "use_style", lambda: None)
 

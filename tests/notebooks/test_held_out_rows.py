@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qfusion.data import fetal_planes, medmnist, tabular
+from qfusion.data import fetal_planes
 from qfusion.data.cases import Cases, Table
 from qfusion.data.medmnist import ImageSet
 from qfusion.data.scans import Scans
@@ -30,7 +30,7 @@ def first_fold(run_notebook, monkeypatch):
     monkeypatch.setitem(datasets.VIEWS, "cub", {"image": 8, "text": 4})
 
     def run(notebook, table, parameters):
-        monkeypatch.setattr(tabular, "load_table", lambda _: table)
+        monkeypatch.setattr("qfusion.data.load_table", lambda _: table)
         monkeypatch.setattr(datasets, "load_multiview", lambda _: table)
         return [
             each for each in run_notebook(notebook, parameters) if (each.fold, each.condition) == (0, "clean")
@@ -93,7 +93,7 @@ def test_no_arm_learns_from_test_images(
         cases = Cases(images, labels, np.arange(120), np.arange(120))
         scans = Scans(cases, ("a", "b"), np.where(is_test, TEST, TRAINING))
         monkeypatch.setattr(bus_uclm, "load_bus_uclm", lambda: scans)
-        monkeypatch.setattr(fetal_planes, "load_fetal_planes", lambda _: scans)
+        monkeypatch.setattr("qfusion.data.load_fetal_planes", lambda _: scans)
         return [each for each in run_notebook(notebook, parameters) if each.condition != "held"]
 
     before, wrecked = evaluations(x), x.copy()
@@ -117,7 +117,7 @@ def test_the_authors_protocol_learns_from_no_test_image(run_notebook, random_bac
 
     def evaluations(test):
         monkeypatch.setattr(
-            medmnist, "load_medmnist", lambda _: ImageSet(small, validation, test, ("a", "b"), "made up")
+            "qfusion.data.load_medmnist", lambda _: ImageSet(small, validation, test, ("a", "b"), "made up")
         )
         monkeypatch.setattr(bus_uclm, "authors_split", lambda _: Fold(large, validation, test))
         epochs = dict.fromkeys(("classical_epochs", "circuit_epochs", "fusion_epochs"), 2)
@@ -186,7 +186,7 @@ def test_no_arm_of_the_best_chance_learns_from_test_rows(run_notebook, monkeypat
 
     def first_fold(rows):
         table = Table(Cases(rows, np.arange(90) % 2, np.arange(90)), ("a", "b"))
-        monkeypatch.setattr(tabular, "load_table", lambda _: table)
+        monkeypatch.setattr("qfusion.data.load_table", lambda _: table)
         found = run_notebook("best_chance", {"epochs": 2, "batch_size": 16})
         return [each for each in found if (each.fold, each.condition) == (0, "clean")]
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from qfusion.data import fetal_planes, medmnist, tabular
 from qfusion.data.cases import Cases, Table
 from qfusion.data.medmnist import ImageSet
 from qfusion.data.scans import Scans
@@ -51,11 +50,11 @@ def made_up_data(monkeypatch):
     parts = np.where(np.arange(120) >= 88, TEST, TRAINING)
     planes = Scans(cases(120, (128, 128), np.uint8), ("a", "b"), parts)
     table = Table(cases(90, (12,), float, classes=3), ("a", "b", "c"))
-    monkeypatch.setattr(medmnist, "load_medmnist", lambda _: images)
+    monkeypatch.setattr("qfusion.data.load_medmnist", lambda _: images)
     monkeypatch.setattr(bus_uclm, "load_bus_uclm", lambda: scans)
     monkeypatch.setattr(bus_uclm, "authors_split", lambda _: authors_split)
-    monkeypatch.setattr(fetal_planes, "load_fetal_planes", lambda _: planes)
-    monkeypatch.setattr(tabular, "load_table", lambda _: table)
+    monkeypatch.setattr("qfusion.data.load_fetal_planes", lambda _: planes)
+    monkeypatch.setattr("qfusion.data.load_table", lambda _: table)
     monkeypatch.setattr(datasets, "load_multiview", lambda _: table)
     monkeypatch.setitem(datasets.VIEWS, "cub", {"image": 8, "text": 4})
 

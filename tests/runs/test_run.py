@@ -99,6 +99,14 @@ def test_predictions_are_scored_and_kept_with_their_cases(cells, study):
     assert kept.probabilities.dtype == np.float16 and kept.details == {"epoch": 4}
 
 
+def test_half_precision_rounds_before_it_scores(cells):
+    start = "from qfusion.runs import Run\nrun = Run('toy', half_precision=True)"
+    add = "run.add_predictions('net', test, [[0.5, 0.50001], [0.1, 0.9], [0.2, 0.8]], details={'epoch': 4})"
+    [row] = cells(PARAMETERS, start, HELD_OUT, add, "run.scores()").to_dict("records")
+    # The first case is a tie in 16 bits, which goes to its true class.
+    assert (row["model"], row["condition"], row["accuracy"], row["epoch"]) == ("net", "clean", 1, 4)
+
+
 @pytest.mark.parametrize(
     ("probabilities", "reason"),
     [

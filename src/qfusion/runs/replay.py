@@ -33,18 +33,22 @@ def replay(
     folder: Path,
     download: bool = False,
 ) -> list[Replay]:
-    """Execute `starts` up to the last cell tagged `fingerprint`, then `whole`, recorded in `folder`."""
+    """Execute `starts` as far as their fingerprints, then `whole` to the end, recorded in `folder`.
+
+    A start runs every cell up to the first that is tagged `fingerprint`, and then only those with that tag.
+    """
     from qfusion.runs.execution import execute  # The kernel imports this module, and needs no papermill.
 
     cells = code_cells(notebook.text)
     count = len(starts) + len(whole)
-    ends = [number for number, cell in enumerate(cells, start=1) if "fingerprint" in cell.tags]
-    if not ends:
+    tagged = [number for number, cell in enumerate(cells) if "fingerprint" in cell.tags]
+    if not tagged:
         return [Replay({}, [], f"{notebook.name}.py has no cell tagged `fingerprint`.")] * count
-    runs = [(run, ends[-1]) for run in starts] + [(run, len(cells)) for run in whole]
+    first_cells = [*cells[: tagged[0]], *(cells[number] for number in tagged)]
+    runs = [(first_cells, run) for run in starts] + [(cells, run) for run in whole]
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
         exchange = Path(scratch, "exchange.json")
-        exchange.write_text(json.dumps({"cells": cells, "runs": runs}))
+        exchange.write_text(json.dumps(runs))
         failure = execute(
             replace(notebook, text=_DRIVER.format(str(exchange))),
             {},
@@ -62,8 +66,9 @@ def replay_in_kernel(exchange: str) -> None:
     """The kernel's side: read the request from the file `exchange`, and leave the answers there."""
     from IPython import get_ipython
 
-    request = json.loads(Path(exchange).read_text())
-    replays = [_replay_one(get_ipython(), request["cells"][:end], run) for run, end in request["runs"]]
+    replays = [
+        _replay_one(get_ipython(), cells, run) for cells, run in json.loads(Path(exchange).read_text())
+    ]
     Path(exchange).write_text(json.dumps(replays))
 
 

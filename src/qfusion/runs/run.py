@@ -9,7 +9,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,9 @@ from qfusion.runs.parameters import Value, gpu_of
 from qfusion.runs.provenance import committed_notebook, describe_code, describe_machine
 from qfusion.runs.record import DamagedRecordError, Evaluation, Record, draft_path, record_path
 from qfusion.runs.study import NOTEBOOKS, nearest_study, planned_defaults, study_owning, trial_folder
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -57,6 +60,8 @@ class Run:
         The notebook's file name, without folder or suffix.
     choices : dict, optional
         The valid values of some parameters, by name.
+    half_precision : bool
+        Whether `add_predictions` rounds probabilities to 16 bits before it scores them, for a smaller record.
 
     Attributes
     ----------
@@ -64,10 +69,17 @@ class Run:
         The value of each parameter, as the record will hold it.
     """
 
-    def __init__(self, notebook: str, *, choices: Mapping[str, Collection[Value]] | None = None) -> None:
+    def __init__(
+        self,
+        notebook: str,
+        *,
+        choices: Mapping[str, Collection[Value]] | None = None,
+        half_precision: bool = False,
+    ) -> None:
         if not re.fullmatch(r"[^./\\][^/\\]*", _text("The notebook's name", notebook)):
             raise ValueError(f"Give Run the notebook's file name without folder or suffix, not {notebook!r}.")
         self.notebook = notebook
+        self._precision = np.float16 if half_precision else None
         file = running_file(notebook)
         self._study = nearest_study()
         self._folder = trial_folder(self._study)
@@ -190,7 +202,7 @@ class Run:
         test : Cases
             The held-out cases, with their `ids`, their class numbers `y` and their `groups` or None.
         probabilities : array of shape (cases, classes)
-            They are scored and stored as given, so half precision makes a smaller record.
+            The model's probability for each class.
         condition, fold, details
             As in `add_evaluation`.
 
@@ -202,12 +214,23 @@ class Run:
         # Slow to import, and papermill imports this package as it starts.
         from qfusion.stats.scores import classification_scores
 
+        probabilities = np.asarray(probabilities, self._precision)
         arrays = _case_arrays(cases=test.ids, labels=test.y, groups=test.groups, probabilities=probabilities)
         if "predictions" not in arrays:
             raise ValueError("The labels must be class numbers, and probabilities needs a column for each.")
         scores = classification_scores(arrays["labels"], arrays["probabilities"])
         self.add_evaluation(model, condition=condition, fold=fold, scores=scores, details=details, **arrays)
         return scores
+
+    def scores(self) -> "pd.DataFrame":
+        """A row for each evaluation so far: its `model`, `condition`, `fold`, scores and details."""
+        import pandas as pd  # Slow to import, too.
+
+        rows = [
+            {"model": each.model, "condition": each.condition, "fold": each.fold} | each.scores | each.details
+            for each in self._evaluations.values()
+        ]
+        return pd.DataFrame(rows)
 
     def add_array(self, name: str, array: ArrayLike) -> None:
         """Keep a small array for a figure, such as a learning curve.

@@ -13,7 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.circuits import CircuitLayer, frozen, without_entanglers
+from qfusion.models.planting import SHARES, planted_name
 from qfusion.models.streams import Dropout, seeded
+from qfusion.models.teacher import teacher_names
 from qfusion.papers.multicircuit_fusion.circuits import WEIGHT_SHAPE, amplitude_circuit, angle_circuit
 
 IMAGE_FEATURES = 128 * 4 * 4
@@ -35,6 +37,8 @@ BRANCHES = {
     "amplitude": Branch(amplitude_circuit, hidden=512, inputs=16, readouts=4, encode=nn.functional.normalize),
     "angle": Branch(angle_circuit, hidden=128, inputs=4, readouts=6, encode=partial(torch.mul, math.pi)),
 }
+PLANTED_SHARES = sorted([*SHARES, 20])  # Telling 20% of the labels plants a gain of about the published size.
+POSITIVE_CONTROLS = (*(planted_name("hybrid", share) for share in PLANTED_SHARES), *teacher_names("hybrid"))
 # Training shrinks the readouts' spread. These are its means over the first plan's 20 hybrids, by `augment`.
 TRAINED_SPREADS = {
     True: {"circuits.amplitude": 0.03, "circuits.angle": 0.06},

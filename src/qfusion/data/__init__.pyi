@@ -1,0 +1,10 @@
+from .cases import Cases as Cases
+from .cases import Table as Table
+from .fetal_planes import load_fetal_planes as load_fetal_planes
+from .leakage import nearest_training_cases as nearest_training_cases
+from .medmnist import load_medmnist as load_medmnist
+from .mnist import load_mnist as load_mnist
+from .splits import Fold as Fold
+from .splits import cross_validation as cross_validation
+from .splits import grouped_cross_validation as grouped_cross_validation
+from .tabular import load_table as load_table

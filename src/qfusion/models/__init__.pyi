@@ -1,0 +1,16 @@
+from .augmentation import Augmentation as Augmentation
+from .baselines import baseline_probabilities as baseline_probabilities
+from .hardware import use_hardware as use_hardware
+from .layers import count_weights as count_weights
+from .planting import planted_name as planted_name
+from .planting import planted_setups as planted_setups
+from .protocol import Protocol as Protocol
+from .setups import Setup as Setup
+from .streams import stream as stream
+from .teacher import teacher_names as teacher_names
+from .teacher import teacher_scores as teacher_scores
+from .teacher import teacher_setups as teacher_setups
+from .training import fingerprint as fingerprint
+from .training import predict as predict
+from .training import train as train
+from .tuning import tune_rate as tune_rate
