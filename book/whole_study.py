@@ -8,7 +8,7 @@ import numpy as np
 from qfusion.report.claims import ledger
 from qfusion.report.overview import gather_papers, pooled_gain
 from qfusion.report.results import PaperResults
-from qfusion.report.summary import DESIGNS, judge_hybrids, main_tests, pool_designs, pool_hybrids
+from qfusion.report.summary import MODEL_DESIGNS, judge_hybrids, main_tests, pool_designs, pool_hybrids
 from qfusion.report.tables import count, estimate, gain, percent, planted_sizes, points, table
 from qfusion.runs import read_plan
 
@@ -83,7 +83,7 @@ def weights_table():
             own = [each for each in real if (each.design, each.data_set) == (design, data_set)]
             results = [each.in_pooled_metric.replacement for each in own]
             rows[own[0].setting] = {
-                "Design": DESIGNS[design].removeprefix("a circuit "),
+                "Design": MODEL_DESIGNS[design].removeprefix("a circuit "),
                 "Tests": len(own),
                 "Cases": " and ".join(count(cases) for cases in sorted({each.cases for each in results})),
                 "Mean gain (points)": estimate(100 * np.mean([each.difference for each in results]), 2),

@@ -77,9 +77,11 @@ def confusion(
     as_json: AsJson = False,
 ) -> None:
     """Does this confusion matrix give the stated numbers?"""
-    from qfusion.stats.printed import METRICS, check_confusion
+    from qfusion.stats.printed import MATRIX_METRICS, check_confusion
 
-    numbers = zip(METRICS, (accuracy, balanced_accuracy, recall, specificity, precision, f1), strict=True)
+    numbers = zip(
+        MATRIX_METRICS, (accuracy, balanced_accuracy, recall, specificity, precision, f1), strict=True
+    )
     stated = {name: number for name, number in numbers if number is not None}
     names = [name.strip() for name in classes.split(",")] if classes else None
     _show(check_confusion(_parse_matrix(matrix), stated, runs=runs, classes=names), as_json)

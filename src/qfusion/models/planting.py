@@ -1,4 +1,4 @@
-"""Can a network hear its circuit? In the circuit's place we put a branch that knows some of the answers.
+"""Would a network use its circuit? In the circuit's place we put a branch that knows some of the answers.
 
 The branch tells the true label of a share of the cases, test cases too, and nothing about the others. That is
 a leak on purpose, so the names of these models start with `planted_`, and they never join a real result.

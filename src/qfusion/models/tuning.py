@@ -9,7 +9,7 @@ from qfusion.models.setups import Setup
 from qfusion.models.training import Fit, train
 
 FACTOR = 10**0.5  # between neighbouring rates
-MOST_STEPS = 6  # from the first rate, which is a thousandfold either way
+MOST_RATE_STEPS = 6  # from the first rate, which is a thousandfold either way
 
 
 class TunedRate(NamedTuple):
@@ -65,7 +65,7 @@ def tune_rate(setup: Setup, *, seed: int, reach: int = 1) -> TunedRate:
 
     examples = setup.split.training.examples, setup.split.validation.examples
     fits: dict[int, Fit] = {}
-    allowed, best = set(range(-MOST_STEPS, MOST_STEPS + 1)), 0
+    allowed, best = set(range(-MOST_RATE_STEPS, MOST_RATE_STEPS + 1)), 0
     while untried := allowed.intersection(range(best - reach, best + reach + 1)) - fits.keys():
         for step in sorted(untried):
             fits[step] = train(setup.network, *examples, at(step).protocol, seed=seed, progress=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 from qfusion.report.claims import Finding, judged, ledger
 from qfusion.report.style import Text
 from qfusion.report.summary import (
-    DESIGNS,
+    MODEL_DESIGNS,
     Hybrid,
     PooledAnswer,
     count_verdicts,
@@ -131,14 +131,14 @@ def _design_line(design: str, tests: Sequence[Hybrid], pooled: PooledAnswer | No
     """What the tests of one design show: their pooled gain or, with too few data sets, each one's own."""
     if pooled is None:
         found = "; ".join(f"{gain(each.replacement)} on {each.full_setting}" for each in tests)
-        return f"- With {DESIGNS[design]}: {found}. Those are too few data sets to pool."
+        return f"- With {MODEL_DESIGNS[design]}: {found}. Those are too few data sets to pool."
     mean = pooled.replacement
     line = (
-        f"- With {DESIGNS[design]}: **{pooled_gain(mean)}** over {len(mean.weights)} data sets, so on "
+        f"- With {MODEL_DESIGNS[design]}: **{pooled_gain(mean)}** over {len(mean.weights)} data sets, so on "
         f"average {_MEANINGS[pooled.verdict]}."
     )
-    hearing = [each for each in tests if each.detects is not None]
-    if len(hearing) < len(tests) and (theirs := pool_hybrids(hearing, design)):
+    sensitive = [each for each in tests if each.detects is not None]
+    if len(sensitive) < len(tests) and (theirs := pool_hybrids(sensitive, design)):
         line += f" Without the silent tests (see below), it is {pooled_gain(theirs.replacement)}."
     return line
 
@@ -149,7 +149,7 @@ def answer(hybrids: Sequence[Hybrid]) -> str:
     wins = sum(each.verdict == "better" for each in tests)
     lines = [
         _design_line(design, own, pooled.get(design))
-        for design in DESIGNS
+        for design in MODEL_DESIGNS
         if (own := [each for each in tests if each.design == design])
     ]
     return "\n\n".join(

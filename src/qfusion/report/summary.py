@@ -32,7 +32,7 @@ POOLED_METRIC = "accuracy"  # Every paper's predictions give it.
 POOLED_MARGIN = 0.01  # the narrowest margin of any paper
 FEWEST_DATA_SETS = 3
 # What the circuit does in a model. Gains are pooled only within one of these.
-DESIGNS = {
+MODEL_DESIGNS = {
     "beside": "a circuit beside a classical path",
     "only_path": "a circuit as the only path",
     "selection": "a circuit that chooses features",
@@ -92,11 +92,11 @@ class Hybrid:
 
     @property
     def design(self) -> str:
-        """A key of `DESIGNS`."""
+        """A key of `MODEL_DESIGNS`."""
         design = self.results.plan.get("design", "beside")
-        if design not in DESIGNS:
+        if design not in MODEL_DESIGNS:
             raise ValueError(
-                f"The design of {self.notebook} is {design!r}. Choose from: {', '.join(DESIGNS)}."
+                f"The design of {self.notebook} is {design!r}. Choose from: {', '.join(MODEL_DESIGNS)}."
             )
         return design
 
@@ -267,7 +267,7 @@ def pool_hybrids(
 
 def pool_designs(hybrids: Sequence[Hybrid]) -> dict[str, PooledAnswer]:
     """The pooled gain of each design that has enough data sets."""
-    return {design: pooled for design in DESIGNS if (pooled := pool_hybrids(hybrids, design))}
+    return {design: pooled for design in MODEL_DESIGNS if (pooled := pool_hybrids(hybrids, design))}
 
 
 def count_verdicts(hybrids: Sequence[Hybrid]) -> Text:
@@ -284,7 +284,7 @@ def verdict_rows(hybrids: Sequence[Hybrid]) -> list[dict[str, Any]]:
         rows.append(
             {
                 "notebook": "pooled",
-                "setting": f"{DESIGNS[design]}, {len(pooled.replacement.weights)} data sets",
+                "setting": f"{MODEL_DESIGNS[design]}, {len(pooled.replacement.weights)} data sets",
                 "hybrid": "all",
                 "cases": pooled.cases,
                 "seeds": None,

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from qfusion.report.style import VERDICT_STYLES, use_style
-from qfusion.report.summary import DESIGNS, POOLED_MARGIN, POOLED_METRIC, Hybrid, pool_designs
+from qfusion.report.summary import MODEL_DESIGNS, POOLED_MARGIN, POOLED_METRIC, Hybrid, pool_designs
 from qfusion.stats import format_number
 
 _WIDEST = 8  # points; the axis ends here, so that one large gain does not flatten the others
@@ -103,7 +103,7 @@ def _intervals(hybrids: Sequence[Hybrid]) -> list[_Interval]:
     for design, pooled in pool_designs(hybrids).items():
         mean = pooled.replacement
         numbers = 100 * np.array([POOLED_MARGIN, mean.low, mean.gain, mean.high])
-        name = f"{DESIGNS[design]} ({len(mean.weights)} data sets)"
+        name = f"{MODEL_DESIGNS[design]} ({len(mean.weights)} data sets)"
         intervals.append(_Interval(f"Pooled {POOLED_METRIC}", name, pooled.verdict, *numbers))
     return intervals
 

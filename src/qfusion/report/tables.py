@@ -179,23 +179,25 @@ def could_have_seen(*tests: Sensitivity | None) -> Text:
     tested = [each for each in tests if each is not None]
     if not tested:
         return Text(NO_POSITIVE_CONTROL)
-    hearing = [each for each in tested if each.smallest_found]
-    found = planted_sizes(each.smallest_found for each in hearing)
-    missed = [each.largest_missed.gain for each in hearing if each.largest_missed]
+    sensitive = [each for each in tested if each.smallest_found]
+    found = planted_sizes(each.smallest_found for each in sensitive)
+    missed = [each.largest_missed.gain for each in sensitive if each.largest_missed]
     largest = points(max(missed), signed=False) if missed else None
-    if len(tests) == 1 and hearing:
+    if len(tests) == 1 and sensitive:
         rest = f"and missed one of {largest}" if largest else "the smallest that we planted"
         return Text(f"Our test found a planted gain of {found} points, {rest}.")
     if len(tests) == 1:
         return Text(f"No, so this result is silent on circuits: {_why_silent(tested[0])}.")
 
     clauses = []
-    if hearing:
-        which = "Every test" if len(hearing) == len(tests) else f"{len(hearing)} of the {len(tests)} tests"
+    if sensitive:
+        which = (
+            "Every test" if len(sensitive) == len(tests) else f"{len(sensitive)} of the {len(tests)} tests"
+        )
         rest = f", and missed gains of up to {largest}" if largest else ""
         clauses.append(f"{which} found a planted gain once it reached {found} points{rest}")
-    if silent := len(tested) - len(hearing):
-        what = "found none" if hearing else f"of the {len(tests)} tests found no planted gain"
+    if silent := len(tested) - len(sensitive):
+        what = "found none" if sensitive else f"of the {len(tests)} tests found no planted gain"
         clauses.append(f"{silent} {what}, and so {'is' if silent == 1 else 'are'} silent on circuits")
     if untested := len(tests) - len(tested):
         clauses.append(f"in {untested} we have not planted one yet")

@@ -106,14 +106,14 @@ def compare(
     held_out = read_design(design, y, arms, groups=groups, folds=folds, cases=cases)
     names = find_classes(held_out.label, arms, classes)
     partitions = None if folds is None else read_folds(folds, len(arms[0]), len(held_out.label))
-    study = _Study(design, held_out, names, arms, partitions, has_groups=groups is not None)
-    result = study.compare(metric, positive, margin)
+    predictions = _Predictions(design, held_out, names, arms, partitions, has_groups=groups is not None)
+    result = predictions.compare(metric, positive, margin)
     if result.verdict == "equivalent" and METRICS[metric].reads == "all":
-        return _unless_a_rare_class_differs(result, study)
+        return _unless_a_rare_class_differs(result, predictions)
     return result
 
 
-class _Study:
+class _Predictions:
     """Two methods' checked predictions, with classes as numbers, ready to be compared by any metric."""
 
     def __init__(
@@ -246,10 +246,10 @@ class _Study:
         )
 
 
-def _unless_a_rare_class_differs(result: Comparison, study: _Study) -> Comparison:
+def _unless_a_rare_class_differs(result: Comparison, predictions: _Predictions) -> Comparison:
     """Withhold ``equivalent`` if it holds only because the class on which the methods differ is rare."""
     try:
-        balanced = study.compare("balanced_accuracy", None, RARE_CLASS_MARGIN)
+        balanced = predictions.compare("balanced_accuracy", None, RARE_CLASS_MARGIN)
     except UndefinedMetricError:
         return result
     if max(balanced.low, -balanced.high) <= max(RARE_CLASS_MARGIN, result.margin):

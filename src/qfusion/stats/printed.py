@@ -16,7 +16,7 @@ from qfusion.stats.printed_figures import FLOAT_ERROR, HALF, PrintedFigure, pars
 from qfusion.stats.uncertainty import ALPHA
 from qfusion.stats.whole_counts import counts_exist
 
-METRICS = ("accuracy", "balanced_accuracy", "recall", "specificity", "precision", "f1")
+MATRIX_METRICS = ("accuracy", "balanced_accuracy", "recall", "specificity", "precision", "f1")
 
 # Their denominators change from run to run, so a summed matrix does not fix their mean.
 _NOT_ADDITIVE = ("precision", "f1")
@@ -229,8 +229,8 @@ def check_confusion(
     names = list(classes) if classes is not None else [f"row {n + 1}" for n in range(len(counts))]
     if len(set(names)) != len(counts) or len(names) != len(counts):
         raise ValueError(f"The matrix has {len(counts)} rows, so it needs that many different class names.")
-    if unknown := [name for name in stated if name not in METRICS]:
-        raise ValueError(f"Unknown metric {unknown[0]!r}: choose from {', '.join(METRICS)}.")
+    if unknown := [name for name in stated if name not in MATRIX_METRICS]:
+        raise ValueError(f"Unknown metric {unknown[0]!r}: choose from {', '.join(MATRIX_METRICS)}.")
     summed = _count(runs, "runs", least=1) > 1
     skipped = [name for name in stated if summed and name in _NOT_ADDITIVE]
     figures = {name: PrintedFigure.parse(text) for name, text in stated.items() if name not in skipped}

@@ -23,7 +23,7 @@ FUSED_FEATURES = 128
 
 
 @dataclass(frozen=True)
-class Branch:
+class CircuitSpec:
     """The way from the image's features, through one circuit, to its readouts."""
 
     circuit: Callable
@@ -34,8 +34,10 @@ class Branch:
 
 
 BRANCHES = {
-    "amplitude": Branch(amplitude_circuit, hidden=512, inputs=16, readouts=4, encode=nn.functional.normalize),
-    "angle": Branch(angle_circuit, hidden=128, inputs=4, readouts=6, encode=partial(torch.mul, math.pi)),
+    "amplitude": CircuitSpec(
+        amplitude_circuit, hidden=512, inputs=16, readouts=4, encode=nn.functional.normalize
+    ),
+    "angle": CircuitSpec(angle_circuit, hidden=128, inputs=4, readouts=6, encode=partial(torch.mul, math.pi)),
 }
 PLANTED_SHARES = sorted([*SHARES, 20])  # Telling 20% of the labels plants a gain of about the published size.
 POSITIVE_CONTROLS = (*(planted_name("hybrid", share) for share in PLANTED_SHARES), *teacher_names("hybrid"))
@@ -46,19 +48,19 @@ TRAINED_SPREADS = {
 }
 
 
-def _circuit(branch: Branch) -> CircuitLayer:
+def _circuit(branch: CircuitSpec) -> CircuitLayer:
     small_angles = partial(nn.init.uniform_, a=-math.pi / 6, b=math.pi / 6)
     return CircuitLayer(branch.circuit, {"weights": WEIGHT_SHAPE}, init_method=small_angles)
 
 
-def _classical(branch: Branch) -> nn.Module:
+def _classical(branch: CircuitSpec) -> nn.Module:
     return nn.Sequential(nn.Linear(branch.inputs, branch.readouts), nn.ReLU())
 
 
 class _ScaledStandIn(nn.Module):
     """Unlike the paper's twin, it gets its inputs at the circuit's scale, and has the readouts' range."""
 
-    def __init__(self, branch: Branch) -> None:
+    def __init__(self, branch: CircuitSpec) -> None:
         super().__init__()
         self.encode, self.linear = branch.encode, nn.Linear(branch.inputs, branch.readouts)
 
@@ -67,7 +69,7 @@ class _ScaledStandIn(nn.Module):
 
 
 # What each arm puts in the circuit's place, for each branch that it keeps.
-ARMS: dict[str, dict[str, Callable[[Branch], nn.Module]]] = {
+ARMS: dict[str, dict[str, Callable[[CircuitSpec], nn.Module]]] = {
     "hybrid": dict.fromkeys(BRANCHES, _circuit),
     "twin": dict.fromkeys(BRANCHES, _classical),
     "scaled_twin": dict.fromkeys(BRANCHES, _ScaledStandIn),
@@ -136,7 +138,7 @@ def _dense(linear: nn.Linear, dropout: float) -> list[nn.Module]:
     return [linear, nn.LayerNorm(linear.out_features), nn.ReLU(), Dropout(dropout)]
 
 
-def _encoder(branch: Branch) -> nn.Sequential:
+def _encoder(branch: CircuitSpec) -> nn.Sequential:
     # Scaling to unit length belongs to the amplitude circuit, so the twin has none, as in the script.
     hidden = _dense(nn.Linear(IMAGE_FEATURES, branch.hidden), 0.3)
     return nn.Sequential(*hidden, nn.Linear(branch.hidden, branch.inputs), nn.Tanh())

@@ -50,7 +50,7 @@ def _classical() -> nn.Module:
 
 
 @dataclass(frozen=True)
-class Arm:
+class TableArm:
     """A route, what reads the angles, and the form in which it gets the two views."""
 
     route: Literal["mlp", "concat", "attention", "masked", "latent", "late", "alone"]
@@ -62,35 +62,35 @@ class Arm:
 # In the circuit's place, a name that ends in _c has the layer tanh(Aφ + b), and one in _0 has nothing.
 ARMS = {
     "matched": {
-        "mlp": Arm("mlp"),
-        "concat_cq": Arm("concat", _circuit),
-        "concat_c": Arm("concat", _classical),
-        "att_cq": Arm("attention", _circuit),
-        "att_c": Arm("attention", _classical),
-        "q_mask": Arm("masked", lambda: frozen(_circuit())),
-        "att_no_entanglers": Arm("attention", lambda: without_entanglers(_circuit())),
-        "att_frozen": Arm("attention", lambda: frozen(_circuit())),
-        "att_sine_cosine": Arm("attention", SinesAndCosines),
-        "concat_cq_plain": Arm("concat", _circuit, encoding="plain"),
-        "concat_c_plain": Arm("concat", _classical, encoding="plain"),
-        "att_cq_plain": Arm("attention", _circuit, encoding="plain"),
-        "att_c_plain": Arm("attention", _classical, encoding="plain"),
+        "mlp": TableArm("mlp"),
+        "concat_cq": TableArm("concat", _circuit),
+        "concat_c": TableArm("concat", _classical),
+        "att_cq": TableArm("attention", _circuit),
+        "att_c": TableArm("attention", _classical),
+        "q_mask": TableArm("masked", lambda: frozen(_circuit())),
+        "att_no_entanglers": TableArm("attention", lambda: without_entanglers(_circuit())),
+        "att_frozen": TableArm("attention", lambda: frozen(_circuit())),
+        "att_sine_cosine": TableArm("attention", SinesAndCosines),
+        "concat_cq_plain": TableArm("concat", _circuit, encoding="plain"),
+        "concat_c_plain": TableArm("concat", _classical, encoding="plain"),
+        "att_cq_plain": TableArm("attention", _circuit, encoding="plain"),
+        "att_c_plain": TableArm("attention", _classical, encoding="plain"),
     },
     "stages": {
-        "classical": Arm("mlp"),
-        "classical_pca": Arm("mlp", compressed=True),
-        "quantum": Arm("alone", _scaled_circuit),
-        "early": Arm("concat", _scaled_circuit),
-        "early_c": Arm("concat", _classical),
-        "latent": Arm("latent", _scaled_circuit, compressed=True),
-        "latent_c": Arm("latent", _classical, compressed=True),
-        "latent_0": Arm("latent", _Silent, compressed=True),
-        "attention": Arm("attention", _scaled_circuit, compressed=True),
-        "attention_c": Arm("attention", _classical, compressed=True),
-        "attention_0": Arm("masked", _Silent, compressed=True),
-        "late": Arm("late", _scaled_circuit, compressed=True),
-        "late_c": Arm("late", _classical, compressed=True),
-        "late_0": Arm("late", _Silent, compressed=True),
+        "classical": TableArm("mlp"),
+        "classical_pca": TableArm("mlp", compressed=True),
+        "quantum": TableArm("alone", _scaled_circuit),
+        "early": TableArm("concat", _scaled_circuit),
+        "early_c": TableArm("concat", _classical),
+        "latent": TableArm("latent", _scaled_circuit, compressed=True),
+        "latent_c": TableArm("latent", _classical, compressed=True),
+        "latent_0": TableArm("latent", _Silent, compressed=True),
+        "attention": TableArm("attention", _scaled_circuit, compressed=True),
+        "attention_c": TableArm("attention", _classical, compressed=True),
+        "attention_0": TableArm("masked", _Silent, compressed=True),
+        "late": TableArm("late", _scaled_circuit, compressed=True),
+        "late_c": TableArm("late", _classical, compressed=True),
+        "late_0": TableArm("late", _Silent, compressed=True),
     },
 }
 # Table 7 does not say which of the paper's two encodings it uses.
