@@ -15,6 +15,7 @@ LEGEND = (
     "gain, low, high: over the classical replacement, with a 95% interval. 0.01 is a point.",
     "verdict: the lower of those against the replacement and against no circuit.",
     "detects: the smallest planted gain that the test found, or - where there is none.",
+    "published: the paper's gain, over a model of its own choosing, which need not be the replacement.",
 )
 
 
