@@ -63,7 +63,8 @@ def architecture(notebook, model):
     return ARCHITECTURES.get((notebook, model), model)
 
 
-tests = main_tests(judge_hybrids())
+hybrids = judge_hybrids()
+tests = main_tests(hybrids)
 tested = [each for each in tests if each.sensitivity]
 by_finding = {name: [each for each in tested if each.sensitivity.finding == name] for name in FINDING_COLOURS}
 by_architecture = {}
@@ -215,6 +216,16 @@ def chosen(name, arm="hybrid"):
     """An arm's choices, with a row for each seed and fold."""
     folds = contests[name].arm(arm).evaluations.values()
     return pd.DataFrame([each.details for own in folds for each in own])
+
+
+def best_epochs(name):
+    """Of every fit of the three arms, beside every bypass."""
+    arms = (
+        contests[name].arm(arm, condition=f"bypass={bypass}")
+        for arm in ("hybrid", "replacement", "no_circuit")
+        for bypass in (64, 4, 0)
+    )
+    return [each.details["epoch"] for arm in arms for folds in arm.evaluations.values() for each in folds]
 
 
 def share_at_the_edge(arm):

@@ -237,6 +237,13 @@ def with_readouts_held(runs, hybrid, conditions=("clean", "held")):
 held = {title: with_readouts_held(judged_on[hybrid], hybrid) for hybrid, title in TITLES.items()}
 
 
+def changed_in_every_pairing(dataset):
+    """The share of predictions that holding the readouts changes, in each of the twelve fusions."""
+    runs = every_arm.where(dataset=dataset, folds=1)
+    models = (f"{backbone}_{circuit}_{fusion}" for backbone, circuit in PAIRINGS for fusion in FUSIONS)
+    return [with_readouts_held(runs, model)["Predictions changed"] for model in models]
+
+
 def held_table(hybrids):
     rows = {title: {name: percent(share) for name, share in own.items()} for title, own in hybrids.items()}
     return table(rows, corner="Hybrid")

@@ -25,7 +25,12 @@ folds = results.follow_up("cross_validation").where(condition="breastmnist/froze
 in_folds = folds.deciding(TSHF)
 end_to_end = folds.where(condition="breastmnist/end_to_end/accuracy").deciding(TSHF)
 over_resnet = folds.pin(["resnet"], condition="breastmnist/alone/accuracy").compare(TSHF, "resnet")
-held = with_readouts_held(folds, TSHF, ("breastmnist/frozen_0/accuracy", "breastmnist/held/accuracy"))
+HELD = ("breastmnist/frozen_0/accuracy", "breastmnist/held/accuracy")
+held = {
+    "BreastMNIST, five folds": with_readouts_held(folds, TSHF, HELD),
+    "BreastMNIST, official split, by the scripts": with_readouts_held(results, TSHF, HELD),
+}
+lost_when_held = results.compare(*(results.arm(TSHF, condition=each) for each in HELD))
 
 bus_labels = results.arm("resnet", condition="bus_uclm/alone/f1").held_out().labels
 
@@ -53,6 +58,13 @@ static, closest = readings[JUDGED], readings[CLOSEST]
 def best_by_validation(seeds):
     """The seed whose ResNet an author would start from, had they trained these."""
     return resnet.loc[seeds].sort_values(["validation_accuracy", "validation_auc"]).index[-1]
+
+
+def single_runs(model):
+    """Every fusion of a model on BreastMNIST's official split, with ResNet-18 frozen or learning."""
+    evaluations = (each for run in results.runs for each in run.record.evaluations)
+    own = [each for each in evaluations if each.model == model and each.condition != HELD[1]]
+    return pd.DataFrame([each.scores | each.details for each in own])
 
 
 def breastmnist_table():

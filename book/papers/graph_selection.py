@@ -180,6 +180,13 @@ def score_histogram(model="dg_qfs", runs=dg_qfs):
     return counts / counts.sum()
 
 
+def most_in_band():
+    """The largest share of the pairs' scores that any reading puts in the paper's band."""
+    runs, (low, high) = results.arm("dg_qfs", sensitivity=True), (round(100 * end) for end in BAND)
+    models = [f"{reading}dg_qfs" for reading in READINGS if f"scores/{reading}dg_qfs" in first]
+    return max(score_histogram(model, runs)[low:high].sum() for model in models)
+
+
 def show_scores():
     figure, (left, right) = plt.subplots(1, 2, figsize=(6.8, 2.9))
     surface = first["score_surface"].astype(float)

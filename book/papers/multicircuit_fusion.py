@@ -72,6 +72,19 @@ readings = {
 }
 by_reading = {name: reading.compare("hybrid", "twin") for name, reading in readings.items()}
 
+
+def reproduced_under(reading):
+    """The models whose published test accuracy is consistent with one of the `readings`."""
+    hybrid = reading.arm("hybrid")
+    setting = {
+        "augment": hybrid.records[0].parameters["augment"],
+        "condition": hybrid.evaluations[0][0].condition,
+    }
+    tested = [claim for claim in claims["claims"] if claim["id"].endswith("test-accuracy")]
+    found = judge(results.notebook, claims | {"follow_up": None, "claims": tested}, reading.runs, **setting)
+    return tuple(each.id.split("-")[0] for each in found if each.verdict == "consistent")
+
+
 # Planned afterwards: a replacement with the circuits' input scale and output range.
 _rescaled = results.follow_up("scaled_twin").arm("scaled_twin")
 over_rescaled = {

@@ -27,7 +27,7 @@ CONDITIONS = {
     "noisy": "one noisy",
     "half_missing": "half missing",
 }
-JUDGED = ("clean", "missing", "noisy")
+IN_TABLE_FIVE = ("clean", "missing", "noisy")
 
 results = PaperResults("multiview_native")
 findings = results.findings()
@@ -54,7 +54,7 @@ deciding = {
     (experiment, dataset, condition): setting(experiment, dataset, condition).deciding(hybrid)
     for experiment, hybrid in HYBRIDS.items()
     for dataset in SETS
-    for condition in JUDGED
+    for condition in CONDITIONS
 }
 
 
@@ -74,7 +74,8 @@ def table_five(dataset):
     rows = {}
     for model in ("tmc", "att_c", "att_cq", "att_cqp", "att_cr", "att_cs"):
         rows[NAMES[model]] = {
-            CONDITIONS[each].capitalize(): cell("attention", dataset, model, each, "brier") for each in JUDGED
+            CONDITIONS[each].capitalize(): cell("attention", dataset, model, each, "brier")
+            for each in IN_TABLE_FIVE
         }
     return table(rows, corner=SETS[dataset])
 
@@ -94,7 +95,7 @@ def verdicts(experiment):
     rows = {
         f"{title}, {CONDITIONS[condition]}": deciding[experiment, dataset, condition]
         for dataset, title in SETS.items()
-        for condition in JUDGED
+        for condition in CONDITIONS
     }
     return verdict_table(rows, experiment.capitalize())
 
@@ -110,6 +111,13 @@ def show_controls():
                     "twin" if model in results.controls(hybrid, "deciding") else "control"
                 ]
     show_forest(comparisons, colours)
+
+
+def share_at_the_epoch_limit():
+    """Of the fits of attention with the circuit, on both data sets, those that ran for all 240 epochs."""
+    arms = [setting("attention", dataset).arm("att_cq") for dataset in SETS]
+    fits = [each for arm in arms for folds in arm.evaluations.values() for each in folds]
+    return sum(each.details["epochs_run"] == 240 for each in fits) / len(fits)
 
 
 def held_table():

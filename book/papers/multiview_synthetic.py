@@ -3,6 +3,7 @@
 from itertools import product
 
 import matplotlib.pyplot as plt
+import pandas as pd
 
 from qfusion.papers.multiview_fusion.synthetic import NOISE
 from qfusion.report.forest import show_forest
@@ -222,6 +223,12 @@ def on_few_cases(target):
     small = results.plan["constants"]["small_test"]
     rules = {"metric": small["metric"], "margin": small["margin"]}
     return fixed(target).judged_by(**rules).deciding("c_q", keep=slice(small["cases"]))
+
+
+def penalties_chosen():
+    """The inverse penalty and the test log loss of every logistic regression of Tables 2 and 3."""
+    fits = [each for run in results.runs for each in run.record.evaluations]
+    return pd.DataFrame([each.details | each.scores for each in fits if "inverse_penalty" in each.details])
 
 
 def positive_control_table():
