@@ -232,7 +232,7 @@ def test_on_a_page_a_parameters_value_stays_text(command):
     record("my runs", "joint", note="<b>a|b</b> *c*")
     page = show_own_verdicts(judge_own_settings(Path("my runs"))).data
     html = MarkdownIt().enable("table").render(page)
-    assert "A, but note=&lt;b&gt;a|b&lt;/b&gt; *c*</td>" in html and "<b>" not in html
+    assert "A, but note=&lt;b&gt;a|b&lt;/b&gt; *c*</strong>" in html and "<b>" not in html
 
 
 def test_the_book_refuses_a_folder_of_drafts_before_it_builds(command, monkeypatch):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 from IPython.display import Markdown
@@ -17,6 +16,7 @@ LEGEND = (
     "detects: the smallest planted gain that the test found, or - where there is none.",
     "published: the paper's gain, over a model of its own choosing, which need not be the replacement.",
 )
+_NAMING = ("notebook", "hybrid", "setting")
 
 
 def rows_as_text(rows: Sequence[dict[str, Any]]) -> str:
@@ -36,16 +36,11 @@ def advice_as_text(verdicts: OwnVerdicts) -> str:
 def show_own_verdicts(verdicts: OwnVerdicts) -> Markdown:
     """What `qfusion verdicts --out` prints, for a page or a notebook."""
     parts = []
-    # A page is narrower than a terminal, so the notebook heads its table, and one column names each row.
-    for notebook, group in groupby(_cells(verdicts.rows), key=lambda row: row.pop("notebook")):
-        cells = []
-        for row in group:
-            row["runs"] = f"{row['runs']}: {row.pop('hybrid')} on {row.pop('setting')}"
-            cells.append({key: _literal(text) for key, text in row.items()})
-        parts += [
-            f"**{_literal(notebook)}**",
-            tabulate(cells, "keys", tablefmt="pipe", disable_numparse=True),
-        ]
+    # A page is narrower than a terminal, so each setting has a table of its own, under its name.
+    for row in verdicts.rows:
+        cells = [{key: text for key, text in line.items() if key not in _NAMING} for line in _cells([row])]
+        name = "{notebook}, {hybrid} on {setting}".format_map(row)
+        parts += [f"**{_literal(name)}**", tabulate(cells, "keys", tablefmt="pipe", disable_numparse=True)]
     if verdicts.rows:
         parts.append(" ".join(LEGEND))
     for commands, sentences in verdicts.advice.items():

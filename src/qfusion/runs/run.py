@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-class _HeldOutCases(Protocol):
+class _TestCases(Protocol):
     @property
     def ids(self) -> np.ndarray: ...
     @property
@@ -186,7 +186,7 @@ class Run:
     def add_predictions(
         self,
         model: str,
-        test: _HeldOutCases,
+        test: _TestCases,
         probabilities: ArrayLike,
         *,
         condition: str = "clean",
