@@ -29,10 +29,10 @@ def choices(arm):
     return pd.DataFrame([each.details for folds in arm.evaluations.values() for each in folds])
 
 
-def has_converged(arm):
-    """Whether every chosen rate lies inside the range that was tried, and every fit stopped by itself."""
+def has_converged(arm, room=3):
+    """Whether rates `room` times below and above each chosen one were tried, and each fit ended by itself."""
     own, ceiling = choices(arm), next(iter(arm.records.values())).parameters["epochs"]
-    is_inside = (own.lowest_rate < own.learning_rate) & (own.learning_rate < own.highest_rate)
+    is_inside = own.learning_rate.between(room * own.lowest_rate, own.highest_rate / room)
     return is_inside.all() and own.epochs_run.max() < ceiling
 
 

@@ -2,7 +2,7 @@ import gzip
 
 import numpy as np
 import pytest
-from sklearn.neighbors import NearestCentroid
+from sklearn.neighbors import NearestCentroid, NearestNeighbors
 from sklearn.preprocessing import scale
 
 from qfusion.data.download import data_folder
@@ -55,3 +55,15 @@ def test_a_truncated_or_absent_file_is_named(tmp_path, monkeypatch):
         load_table("steel")
     with pytest.raises(FileNotFoundError, match="CPM_Nets and save the file as"):
         load_multiview("cub")
+
+
+def test_neighbouring_steel_plates_are_as_alike_as_the_data_page_says(need_data):
+    need_data("steel_plates/Faults.NNA")
+    cases = load_table("steel").cases
+    nearest = NearestNeighbors(n_neighbors=1).fit(scale(cases.x)).kneighbors(return_distance=False)[:, 0]
+    rows, rng = np.arange(len(cases)), np.random.default_rng(0)
+    shuffled = rows.copy()
+    for label in np.unique(cases.y):
+        shuffled[cases.y == label] = rng.permutation(rows[cases.y == label])
+    shares = [np.mean(abs(place[nearest] - place) <= 10) for place in (rows, shuffled)]
+    assert np.round(shares, 2).tolist() == [0.44, 0.05]
