@@ -3,6 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import scale
 
 from qfusion.data import leakage
 from qfusion.data.leakage import NEAR_DUPLICATE, nearest_training_cases, shared_groups
@@ -16,6 +18,19 @@ def test_images_agree_with_numpy_across_block_edges(shape, monkeypatch):
     nearest = nearest_training_cases(images[:50], images[50:])
     np.testing.assert_array_equal(nearest.index, expected.argmax(axis=1))
     np.testing.assert_allclose(nearest.similarity, expected.max(axis=1))
+
+
+def test_with_no_test_cases_each_case_finds_its_nearest_other(monkeypatch):
+    monkeypatch.setattr(leakage, "_BLOCK_VALUES", 300)
+    cases = np.random.default_rng(0).normal(size=(70, 36)) * np.arange(1, 37)
+    correlation = np.corrcoef(cases) - 3 * np.eye(70)
+    np.testing.assert_array_equal(
+        nearest_training_cases(cases.reshape(70, 6, 6)).index, correlation.argmax(axis=1)
+    )
+    distance, index = NearestNeighbors(n_neighbors=9).fit(scale(cases)).kneighbors()
+    nearest = nearest_training_cases(cases, ordinary=9)
+    np.testing.assert_array_equal(nearest.index, index[:, 0])
+    np.testing.assert_allclose(nearest.similarity, 1 - (distance[:, 0] / distance[:, -1]) ** 2)
 
 
 def test_a_brightened_copy_is_found_and_a_blank_image_is_not():

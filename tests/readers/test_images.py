@@ -92,7 +92,8 @@ def test_split_folders_are_no_classes(tmp_path, training, test):
 
 def test_letter_case_joins_classes_only_across_splits(tmp_path):
     folders = ["train/Cat", "train/Dog", "test/cat", "test/dog"]
-    assert len(read_layout(tmp_path, [f"{f}/{n}.png" for f in folders for n in range(6)]).classes) == 2
+    sample = read_layout(tmp_path, [f"{f}/{n}.png" for f in folders for n in range(6)])
+    assert sample.classes == ("cat", "dog") and "'Cat', 'Dog' joined" in sample.notes[-1]
 
 
 def test_crossed_folders_need_the_level_of_the_classes(tmp_path):

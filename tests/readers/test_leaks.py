@@ -181,6 +181,13 @@ def test_a_column_that_nearly_tells_the_label_is_asked_about(read, rng, kind):
             attempt()
 
 
+def test_gaps_in_just_one_class_stop_a_frame_too(rng):
+    y = np.arange(200) % 2
+    X = pd.DataFrame({"size": rng.normal(size=200), "dose": np.where(y, rng.normal(size=200), np.nan)})
+    with pytest.raises(ValueError, match="'dose' gives the label away"):
+        design_of(X, y)
+
+
 def test_a_telling_category_stays_if_the_others_do_as_well(read, rng):
     y = rng.integers(0, 2, 400)
     smell = np.array(["almond", "foul"])[y ^ (rng.random(400) < 0.02)]
@@ -288,6 +295,19 @@ def test_near_copies_past_the_comparison_of_every_pair(rng, monkeypatch, shape, 
     assert design_of(x, source % 2).tested_groups is None
     design = design_of(x[source] + rng.normal(0, 0.003, x.shape), source % 2)
     assert share_straddling(design, source) == 0 and adjusted_rand_score(source, design.units) > 0.8
+
+
+def test_near_copies_among_images_on_one_background(rng):
+    source = np.arange(200) // 2
+    x = 100 * rng.normal(size=(12, 12)) + rng.normal(size=(100, 12, 12))[source]
+    design = design_of(x + rng.normal(0, 0.01, x.shape), source % 2)
+    assert adjusted_rand_score(source, design.sample.copies) == 1
+
+
+def test_rows_that_crowd_within_their_categories_are_no_copies(rng):
+    x = np.c_[rng.integers(0, 2, (600, 6)), rng.normal(size=(600, 1)) * 0.01 + np.zeros(4)]
+    x[::100, 6:] = rng.normal(0, 50, (6, 4))  # so that the measurements, once standardised, hardly differ
+    assert design_of(x, rng.integers(0, 2, 600)).tested_groups is None
 
 
 def test_one_near_copy_in_large_data(rng, monkeypatch):

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from qfusion.readers import tables
-from qfusion.readers.cells import category_keys, spelling_notes
+from qfusion.readers.cells import as_categories, as_numbers, category_keys, spelling_notes
 from qfusion.readers.npz import read_npz
-from qfusion.readers.tables import as_categories, as_numbers, find_column, read_table
+from qfusion.readers.tables import find_column, read_table
 
 
 @pytest.fixture
@@ -247,7 +247,7 @@ def test_an_npz_is_refused_before_room_is_taken_for_what_it_lacks(tmp_path, arra
     np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**14,)})
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr(f"{array}.npy", header.getvalue() + bytes(1000))
-    with pytest.raises(ValueError, match=f"'{array}.npy' is cut short"):
+    with pytest.raises(ValueError, match=f"'{array}' is cut short"):
         read_npz(path)
 
 

@@ -59,7 +59,7 @@ def as_sample(
         y=numbers,
         classes=classes,
         ids=np.arange(len(x)) - sum(sizes[:-1]),  # so that a test set counts from 0
-        metadata=_index_levels(frames) if isinstance(X, pd.DataFrame) else None,
+        metadata=_index_levels(frames) if isinstance(X, pd.DataFrame) else pd.DataFrame(),
         kept=kept,
         groups=group_numbers,
         parts=None if test is None else np.repeat(list(by_role), sizes),

@@ -29,8 +29,8 @@ from qfusion.auditing.probe import Probe, probe_model
 from qfusion.auditing.result import Audit
 from qfusion.circuits.call_forms import Survey
 from qfusion.data.splits import TEST
+from qfusion.readers.cells import value_key
 from qfusion.readers.samples import Sample
-from qfusion.readers.tables import value_key
 from qfusion.text import printable
 
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from qfusion.data.leakage import shared_groups
 from qfusion.data.splits import TEST, TRAINING, VALIDATION, deal_folds
 from qfusion.models.streams import stream
 from qfusion.readers.leaks import close_leaks
-from qfusion.readers.samples import Copies, Sample
+from qfusion.readers.samples import Sample
 from qfusion.text import listed
 
 VALIDATION_PARTS = 5  # one of them, out of the cases that are not being tested
@@ -34,7 +33,6 @@ class Design:
     folds: int
     units: np.ndarray  # of each case: its group, joined with any that holds a copy of one of its cases
     usable: np.ndarray  # a mask, false for training cases that copy a test case or are related to one
-    copies: Copies
     regrouped: bool = False  # whether the units hang on a search that the data's checksum does not show
 
     @property
@@ -93,11 +91,9 @@ def make_design(sample: Sample, folds: int) -> Design:
     given = sample
     if sample.copies is None:
         sample = close_leaks(sample)
-    copies = sample.copies
-    assert copies is not None
-    regrouped = sample.groups is not given.groups or not copies.by_pairs
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
     units = sample.units
+    regrouped = sample.groups is not given.groups or units.max() < groups.max()
     if sample.parts is None:
         if (count := len(np.unique(units))) < max(folds, 3):
             reasons = "".join(f" {leak}" for leak in sample.leaks)
@@ -107,9 +103,10 @@ def make_design(sample: Sample, folds: int) -> Design:
                     "(groups=range(len(X)) in Python)."
                 )
             raise ValueError(f"{count} independent cases or groups are too few for {folds} folds.{reasons}")
-        return Design(sample, folds, units, np.ones(len(sample), dtype=bool), copies, regrouped)
+        return Design(sample, folds, units, np.ones(len(sample), dtype=bool), regrouped)
     is_test = sample.parts == TEST
-    is_copy = np.isin(copies.kinds, copies.kinds[is_test])
+    assert sample.copies is not None
+    is_copy = np.isin(sample.copies, sample.copies[is_test])
     if is_copy.all():
         raise ValueError("Every training case is also in the test set. Pass test cases that are held out.")
     shared = shared_groups(groups[~is_test], groups[is_test])
@@ -121,31 +118,20 @@ def make_design(sample: Sample, folds: int) -> Design:
             + "Split by group, or leave the test set out to cross-validate. Other groups can be given with "
             "--group or groups=."
         )
-    return Design(sample, 1, units, is_test | ~(is_copy | is_related), copies, regrouped)
+    return Design(sample, 1, units, is_test | ~(is_copy | is_related), regrouped)
 
 
 def leaks_found(design: Design) -> list[str]:
     sample = design.sample
     found = list(sample.leaks)
-    if design.copies.by_chance:
-        found.append(
-            f"{design.copies.by_chance:,} rows repeat another, as chance would have it with so few possible "
-            "rows. They count as separate cases."
-        )
-    if design.copies.surplus:
-        done = "stayed in one fold" if sample.parts is None else "counted as one case in the intervals"
-        found.append(f"Exact or near copies of other cases: {design.copies.surplus:,}. Copies {done}.")
     if left_out := int((~design.usable).sum()):
         found.append(f"Copies or relatives of test cases: {left_out:,}. They were left out of training.")
-    if sample.x.ndim == 2:
-        columns = pd.DataFrame(sample.x).select_dtypes("number").items()
-        if telling := [
-            name for name, x in columns if _separates(x.to_numpy(float, na_value=np.nan), sample.y)
-        ]:
-            found.append(
-                f"The column {listed(telling)} separates the classes perfectly by itself, and was used. "
-                "Remove it if it is an identifier, or would not be known when a prediction is needed."
-            )
+    columns = sample.table.select_dtypes("number").items()
+    if telling := [name for name, x in columns if _separates(x.to_numpy(float, na_value=np.nan), sample.y)]:
+        found.append(
+            f"The column {listed(telling)} separates the classes perfectly by itself, and was used. "
+            "Remove it if it is an identifier, or would not be known when a prediction is needed."
+        )
     return found
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qfusion.cli.compare import Metric
-from qfusion.cli.options import Encoding
+from qfusion.cli.options import DecimalMark, Encoding, Sheet
 
 if TYPE_CHECKING:
     from qfusion.readers.samples import Sample
@@ -44,10 +44,8 @@ def audit(
             metavar="COLUMN", help="Use this column as a feature, whatever it looks like. Repeatable."
         ),
     ] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if several fit.")] = None,
-    decimal: Annotated[
-        str | None, typer.Option(metavar="point|comma", help="The decimal mark, if 1.250 could be either.")
-    ] = None,
+    sheet: Sheet = None,
+    decimal: DecimalMark = None,
     encoding: Encoding = None,
     describe: Annotated[
         bool, typer.Option("--describe", help="Show how the data is read, and stop.")
@@ -155,8 +153,6 @@ def _as_text(sample: "Sample") -> str:
     from tabulate import tabulate
 
     lines = [f"{sample.describe()}.", sample.describe_parts(), *sample.notes, *sample.leaks]
-    if sample.copies and sample.copies.surplus:
-        lines.append(f"Exact or near copies of other cases: {sample.copies.surplus:,}.")
     if sample.columns:
         lines += ["", tabulate(sample.columns, ["Column", "Read as", "Details"], disable_numparse=True)]
     return "\n".join(lines)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qfusion.cli.options import Encoding
+from qfusion.cli.options import Encoding, Sheet
 
 if TYPE_CHECKING:
     from qfusion.stats.printed import Consistency
@@ -113,9 +113,7 @@ def table(
     accuracy: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Accuracies under another name. Repeatable.")
     ] = None,
-    sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The sheet, if there are several.")
-    ] = None,
+    sheet: Sheet = None,
     encoding: Encoding = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with an entry for each cell.")] = False,
 ) -> None:
@@ -128,15 +126,13 @@ def table(
     from qfusion.text import listed, printable
 
     try:
-        published = read_published(file, accuracy_columns=accuracy or (), sheet=sheet, encoding=encoding)
+        rows, metrics, unused = read_published(
+            file, accuracy_columns=accuracy or (), sheet=sheet, encoding=encoding
+        )
     except ValueError as error:
         raise ValueError(f"{error}\n\n{_LAYOUT}") from error
     sizes = {"cases": cases, "runs": runs, "positives": positives}
-    results = [
-        (row, cell)
-        for row in published.rows
-        for cell in check_row(row.figures, published.metrics, **sizes | row.sizes)
-    ]
+    results = [(row, cell) for row in rows for cell in check_row(row.figures, metrics, **sizes | row.sizes)]
     if as_json:
         typer.echo(
             json.dumps([{"row": row.number, "name": row.name, **c._asdict()} for row, c in results], indent=2)
@@ -146,8 +142,8 @@ def table(
             typer.echo(printable(f"{row.name or f'Row {row.number}'}, {cell.column}: {cell.sentence}"))
         found = Counter(cell.possible for _, cell in results)
         typer.echo(f"{found[True]} possible, {found[False]} not possible, {found[None]} not checked.")
-    if published.unused_columns:
-        typer.echo(f"Columns not checked: {listed(published.unused_columns)}.", err=True)
+    if unused:
+        typer.echo(f"Columns not checked: {listed(unused)}.", err=True)
 
 
 def _parse_matrix(text: str) -> list[list[int]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
-from qfusion.cli.options import Encoding
+from qfusion.cli.options import DecimalMark, Encoding, Sheet
 
 if TYPE_CHECKING:
     import numpy as np
@@ -111,10 +111,8 @@ def compare(
         int | None, _for_scores("For accuracies: the cases that one seed tests, in all its folds.")
     ] = None,
     test_fraction: Annotated[float | None, _for_scores("For repeated_splits: the share held out.")] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if several fit.")] = None,
-    decimal: Annotated[
-        Literal["point", "comma"] | None, typer.Option(help="The decimal mark, where 1.250 reads both ways.")
-    ] = None,
+    sheet: Sheet = None,
+    decimal: DecimalMark = None,
     encoding: Encoding = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
@@ -125,8 +123,8 @@ def compare(
     """
     from qfusion import stats
     from qfusion.readers.cells import spelling_notes
+    from qfusion.readers.long_table import ROLES, read_long_table
     from qfusion.readers.predictions import pair_predictions
-    from qfusion.readers.results import ROLES, read_results
     from qfusion.readers.scores import pair_scores
     from qfusion.text import listed, printable
 
@@ -134,7 +132,7 @@ def compare(
     named = {
         role: name for role, name in dict(label=label, prediction=prediction, group=group).items() if name
     }
-    whole = read_results(files, a, b, columns=named, sheet=sheet, decimal=decimal, encoding=encoding)
+    whole = read_long_table(files, a, b, columns=named, sheet=sheet, decimal=decimal, encoding=encoding)
     has_labels = "label" in whole
     if has_labels and any(each is not None for each in (score, higher_is_better, test_cases, test_fraction)):
         raise ValueError("The table has labels, so it holds predictions. Drop the options for scores.")
@@ -219,7 +217,7 @@ def _by_dataset(
 ) -> dict[str | None, "pd.DataFrame"]:
     """The rows of each data set, or of the `wanted` one."""
     from qfusion.readers.cells import value_key
-    from qfusion.readers.results import read_names
+    from qfusion.readers.long_table import read_names
     from qfusion.text import listed
 
     table = read_names(table, [], optional=["dataset"])

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -16,6 +16,10 @@ NotebookName = Annotated[
 ]
 RecordsFolder = Annotated[
     Path | None, typer.Option(exists=True, file_okay=False, help="Folder of records. Default: book/results.")
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if several fit.")]
+DecimalMark = Annotated[
+    Literal["point", "comma"] | None, typer.Option(help="The decimal mark, where 1.250 reads both ways.")
 ]
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of a text file that is not UTF-8, such as cp1252.")

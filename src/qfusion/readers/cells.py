@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,8 @@ from qfusion.text import listed
 TEXT = pd.StringDtype("pyarrow")
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", "?")
 
-# These can be names, as in the classes + and -, so they are gaps only among numbers.
-_NO_NUMBER = "none|[-–—.]+"
+# None and dashes can be names, as in the classes + and -, so they are gaps only among numbers.
+_NO_NUMBER = "|".join([*map(re.escape, MISSING_MARKS), "none", "[-–—.]+"])
 _PLAIN = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 # With fewer different letters it may be a symbol or a genotype, as CO and Co or AABBCC and aabbcc are.
@@ -35,20 +34,13 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}  # b
 _ANY_NUMBER = re.compile(f"[{_UNITS}]?(?:{_NUMBERS['.']}|{_NUMBERS[',']})[{_SPACE}]?[{_UNITS}]?")
 
 
-class Notation(NamedTuple):
-    """What a table says about a column such as 1.250, which reads with either decimal mark."""
-
-    decimal: str | None = None  # as the user gave it, or as other cells show it
-    separator: str = ","
-
-
-def find_notation(table: pd.DataFrame, separator: str, decimal: str | None) -> Notation:
+def find_decimal_mark(table: pd.DataFrame) -> str | None:
     """A cell such as 0,25 shows the decimal mark of its table."""
     cells = pd.Series(table.iloc[:100, :200].select_dtypes(TEXT).to_numpy().ravel(), dtype=TEXT)
     cells = cells.str.strip(_UNITS + _SPACE)
     point, comma = (cells.str.fullmatch(pattern) for pattern in _NUMBERS.values())
     shown = [mark for mark, only in {".": point & ~comma, ",": comma & ~point}.items() if only.any()]
-    return Notation(decimal or (shown[0] if len(shown) == 1 else None), separator)
+    return shown[0] if len(shown) == 1 else None
 
 
 def is_number(text: str) -> bool:
@@ -57,7 +49,7 @@ def is_number(text: str) -> bool:
 
 def is_missing(text: str) -> bool:
     """Whether a cell among numbers is a gap."""
-    return text.lower() in MISSING_MARKS or bool(re.fullmatch(_NO_NUMBER, text.lower()))
+    return bool(re.fullmatch(_NO_NUMBER, text.lower()))
 
 
 def as_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
@@ -68,11 +60,10 @@ def as_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
     cells = table[column]
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(dtype=float, na_value=np.nan)
-    lowered = cells.str.lower()
-    is_filled = ~(lowered.isin(MISSING_MARKS) | lowered.str.fullmatch(_NO_NUMBER)).to_numpy(bool)
+    is_filled = ~cells.str.lower().str.fullmatch(_NO_NUMBER).to_numpy(bool)
     written = cells[is_filled]
     digits, unit = _without_unit(written)
-    decimal = _decimal_mark(digits, written, table.attrs.get("notation", Notation()))
+    decimal = _decimal_mark(digits, written, **table.attrs)
     digits = digits.str.replace("−", "-").str.replace(f"[^0-9eE+{decimal}-]", "", regex=True)
     digits = digits.str.replace(",", ".")
     if unit == "%":  # moving the point gives the very float that 0.125 does, and dividing may not
@@ -180,30 +171,27 @@ def _without_unit(cells: pd.Series) -> tuple[pd.Series, str]:
     unit = next(sign for sign in _UNITS if sign in marked.iloc[0])
     bare = cells[~cells.str.contains(unit, regex=False) & (cells != "0")]
     if unit == "%" and len(bare):
-        raise ValueError(
-            f"{_first(marked)}, but row {bare.index[0]} has {bare.iloc[0][:60]!r}. "
-            "Give every number a percent sign, or none."
-        )
+        raise ValueError(f"{_first(marked, but=bare)}. Give every number a percent sign, or none.")
     return cells.str.replace(f"[{_SPACE}]?[{unit}]$|^(-?)[{unit}][{_SPACE}]?", r"\1", regex=True), unit
 
 
-def _decimal_mark(digits: pd.Series, written: pd.Series, notation: Notation) -> str:
+def _decimal_mark(
+    digits: pd.Series, written: pd.Series, decimal: str | None = None, separator: str = ","
+) -> str:
+    """`decimal` is the mark that the user gave, or that the table's other cells show."""
     point, comma = (digits.str.fullmatch(pattern) for pattern in _NUMBERS.values())
     if len(wrong := written[~point & ~comma]):
         raise ValueError(f"{_first(wrong)}, which is not a plain number such as 0.25 or 1200.")
     if not (point.all() or comma.all()):
-        other = written[~comma]
-        raise ValueError(
-            f"{_first(written[~point])}, but row {other.index[0]} has {other.iloc[0]!r}. Use one mark."
-        )
+        raise ValueError(f"{_first(written[~point], but=written[~comma])}. Use one mark.")
     if not (point.all() and comma.all()):
         return "." if point.all() else ","
     marked = written[digits.str.contains("[.,]")]
-    if notation.decimal or marked.empty:
-        return notation.decimal or "."
+    if decimal or marked.empty:
+        return decimal or "."
     # Spreadsheets separate with semicolons where the comma is the decimal mark.
-    usual = "," if notation.separator == ";" else "."
-    is_certain = notation.separator in ", " or len(marked) == len(digits)
+    usual = "," if separator == ";" else "."
+    is_certain = separator in ", " or len(marked) == len(digits)
     if is_certain and marked.str.contains(usual, regex=False).all():
         return usual
     raise ValueError(
@@ -212,5 +200,6 @@ def _decimal_mark(digits: pd.Series, written: pd.Series, notation: Notation) -> 
     )
 
 
-def _first(cells: pd.Series) -> str:
-    return f"Row {cells.index[0]} has {cells.iloc[0][:60]!r} in column {cells.name!r}"
+def _first(cells: pd.Series, but: pd.Series | None = None) -> str:
+    other = "" if but is None else f", but row {but.index[0]} has {listed(but[:1])}"
+    return f"Row {cells.index[0]} has {listed(cells[:1])} in column {cells.name!r}{other}"

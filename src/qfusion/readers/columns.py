@@ -11,7 +11,6 @@ from qfusion.readers.ids import without_dittos, words
 
 FEW = 12  # so many different values are categories, whatever they look like
 NEARLY_ALL = 0.9
-GIVES_AWAY = "gives the label away"
 
 _PERSON = "patient|subject|subj|participant|person|donor|animal"
 _NUMBER = "id|no|nr|num|number|code|code number|name"
@@ -42,11 +41,9 @@ def read_values(table: pd.DataFrame, name: str, *, is_trusted: bool) -> pd.Serie
 def as_comparable(values: pd.Series) -> pd.Series:
     """Floats, dates or text, to seek groups in. Letter case is ignored, which only keeps more together."""
     if not _are_dates(values):
-        return (
-            values.astype(float)
-            if _is_numeric(values)
-            else without_dittos(values.astype(TEXT).str.lower().replace("", None))
-        )
+        if _is_numeric(values):
+            return values.astype(float)
+        return without_dittos(values.astype(TEXT).str.lower().replace("", None))
     # Only the order of dates is used, so the format that reads the most of them will do.
     cells = values.astype(TEXT).str.upper().str.removesuffix(".0")
     readings = [pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)]
@@ -68,18 +65,15 @@ def names_people(name: Any, values: pd.Series) -> bool:
 
 def why_no_feature(name: Any, values: pd.Series) -> str | None:
     """Why a model could learn nothing from the column that would hold for new cases."""
-    is_counter = _is_numeric(values) and is_whole(values) and hardly_repeats(values)
-    if names_people(name, values) or (is_counter and _names_an_identifier(name)):
+    counts = _is_numeric(values) and is_counter(values)
+    if names_people(name, values) or (counts and _names_an_identifier(name)):
         return "an identifier, by its name"
     if values.nunique() > FEW and _are_dates(values):
         return "dates"
     if not _is_numeric(values) and values.nunique() > max(FEW, values.count() / 2):
         return "an identifier or free text: most values differ"
-    if (
-        is_counter
-        and (steps := np.diff(np.sort(values.dropna()))).all()
-        and np.mean(steps == steps.min()) > 0.5
-    ):
+    steps = np.diff(np.sort(values.dropna())) if counts else np.zeros(1)
+    if steps.all() and np.mean(steps == steps.min()) > 0.5:
         return "an identifier: a running number"
     return None
 
@@ -87,25 +81,23 @@ def why_no_feature(name: Any, values: pd.Series) -> str | None:
 def how_it_tells_the_label(values: pd.Series, y: np.ndarray) -> str | None:
     """Why the column is surely the label in disguise. A measurement may well decide the class."""
     if values.hasnans and _agreement(values.isna(), y) == 1:
-        return f"empty in just some classes, which {GIVES_AWAY}"
+        return "empty in just some classes, which gives the label away"
     if _could_recode(values, y.max() + 1) and _agreement(values, y) == 1:
-        return f"the target under another name, which {GIVES_AWAY}"
-    if _is_numeric(values) and is_whole(values) and hardly_repeats(values):
+        return "the target under another name, which gives the label away"
+    if _is_numeric(values) and is_counter(values):
         # Row numbers of a table stored by class give long runs. A measurement mixes classes where they meet.
         runs = np.diff(np.flatnonzero(np.diff(y[values.dropna().sort_values().index], prepend=-1, append=-1)))
         if len(runs) > 1 and np.quantile(runs, 0.2, method="lower") >= 4:
-            return f"an identifier that {GIVES_AWAY}"
+            return "an identifier that gives the label away"
     return None
 
 
 def is_identifier(name: Any, values: pd.Series) -> bool:
     """Whether the column's name, or values such as P07 and P12, show that it is no measurement."""
-    if _names_an_identifier(name) or why_no_feature(name, values):
-        return True
-    if values.dtype.kind != "O":
-        return False
-    forms = values.dropna().drop_duplicates().astype(TEXT).str.replace("[0-9]+", "0", regex=True).unique()
-    return len(forms) == 1 and bool(re.search(r"[^\W\d].*0", forms[0]))
+    codes = values.dropna().drop_duplicates().astype(TEXT) if values.dtype.kind == "O" else pd.Series([""])
+    forms = codes.str.replace("[0-9]+", "0", regex=True).unique()
+    is_coded = len(forms) == 1 and re.search(r"[^\W\d].*0", forms[0])
+    return bool(is_coded or _names_an_identifier(name) or why_no_feature(name, values))
 
 
 def may_leak(name: Any, values: pd.Series, y: np.ndarray) -> bool:
@@ -113,11 +105,11 @@ def may_leak(name: Any, values: pd.Series, y: np.ndarray) -> bool:
     signs_of_counting = 0
     if values.dtype != TEXT and values.nunique() > 2:
         is_in_order = np.mean(np.diff(values.dropna().to_numpy(float)) >= 0) > NEARLY_ALL
-        signs_of_counting = sum([is_whole(values), hardly_repeats(values), is_in_order])
+        signs_of_counting = sum([is_whole(values), _hardly_repeats(values), is_in_order])
         if signs_of_counting == 3 or (values.nunique() > FEW and is_identifier(name, values)):
             return True
     could_tell = signs_of_counting == 2 or _could_recode(values, y.max() + 2) or _are_dates(values)
-    return could_tell and _agreement(values, y) >= NEARLY_ALL
+    return (could_tell and _agreement(values, y) >= NEARLY_ALL) or bool(how_it_tells_the_label(values, y))
 
 
 def is_whole(values: pd.Series) -> bool:
@@ -126,7 +118,12 @@ def is_whole(values: pd.Series) -> bool:
     return bool(np.isfinite(numbers).all() and (numbers == numbers.round()).all())
 
 
-def hardly_repeats(values: pd.Series) -> bool:
+def is_counter(values: pd.Series) -> bool:
+    """Whether the column could number or name the rows."""
+    return is_whole(values) and _hardly_repeats(values)
+
+
+def _hardly_repeats(values: pd.Series) -> bool:
     return values.nunique() >= max(NEARLY_ALL * values.count(), FEW + 1)
 
 

@@ -38,11 +38,15 @@ def sketch(x: np.ndarray | pd.DataFrame, *, by_correlation: bool = False) -> np.
     return np.ascontiguousarray(points - points.mean(axis=0))
 
 
+def connected(starts: np.ndarray, ends: np.ndarray, size: int) -> np.ndarray:
+    """A number for each of `size` things, which they share if a chain of these links connects them."""
+    links = sparse.coo_array((np.ones(len(starts), dtype=bool), (starts, ends)), shape=(size, size))
+    return connected_components(links, directed=False)[1]
+
+
 def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Numbers from 0 that cases share if a chain of shared numbers, in either array, connects them."""
-    size = len(first)
-    links = sparse.coo_array((np.ones(size, dtype=bool), (first, size + second)), shape=(2 * size, 2 * size))
-    return pd.factorize(connected_components(links, directed=False)[1][first])[0]
+    return pd.factorize(connected(first, len(first) + second, 2 * len(first))[first])[0]
 
 
 def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,44 +1,48 @@
 """A user's table of features, with a column for the class."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qfusion.readers.cells import MISSING_MARKS, spelling_notes
-from qfusion.readers.columns import (
-    FEW,
-    GIVES_AWAY,
-    how_it_tells_the_label,
-    is_identifier,
-    read_values,
-    why_no_feature,
-)
+from qfusion.readers.cells import MISSING_MARKS, as_categories, spelling_notes, value_key
+from qfusion.readers.columns import FEW, how_it_tells_the_label, is_identifier, read_values, why_no_feature
+from qfusion.readers.headers import describe_names, has_header
 from qfusion.readers.ids import given_groups
 from qfusion.readers.leaks import close_leaks
-from qfusion.readers.samples import GROUP_ROLE, MAX_CASES, Column, Sample, check_classes, refuse_continuous
-from qfusion.readers.tables import as_categories, as_numbers, find_column, read_table, value_key
+from qfusion.readers.samples import GROUP_ROLE, MAX_CASES, ONE_LABEL, Column, Sample, check_classes
+from qfusion.readers.tables import find_column, read_table
 from qfusion.text import listed, printable
 
 _INDEX_NAMES = ("Unnamed: 0", "__index_level_0__")
 
 
 def read_features(
-    path: Path, target: str, group: str | None, drop: Sequence[str], keep: Sequence[str], **options: Any
+    path: Path,
+    target: str | None,
+    group: str | None,
+    drop: Sequence[str],
+    keep: Sequence[str],
+    **options: Any,
 ) -> Sample:
     """Read each column as numbers or categories, or leave it out. Nothing is scaled or filled in here.
 
     `group` is a column, COLUMN:PART or "none". Without it, the groups are those that the data shows.
     `options` are those of `read_table`.
     """
+    if not target:
+        names = read_table(path, required=[], **options).columns
+        raise ValueError(f"Name the column of classes with --target. {describe_names(names)}")
     named = [target, *drop, *keep]
     table = read_table(path, required=named, max_rows=MAX_CASES, **options)
     target, *others = (find_column(table, name) or name for name in named)
     dropped, kept = others[: len(drop)], others[len(drop) :]
-    table, notes = _labelled_rows(table, target)
+    notes, leaks = [], []
+    if (unlabelled := as_categories(table, target).isna()).any():
+        rows, table = listed(table.index[unlabelled], most=5).replace("'", ""), table[~unlabelled]
+        notes.append(f"Rows with no label were left out: {unlabelled.sum():,} in all ({rows}).")
     y, classes = _read_labels(table, target)
     chosen, groups = given_groups(table, group, "Row " + table.index.astype(str)) if group else (None, None)
     if len({target, chosen, *others}) < len(named) + 1:
@@ -50,15 +54,15 @@ def read_features(
         reason = "as asked" if name in dropped else _why_useless(table, name, values, name in kept)
         # An identifier that repeats tells the labels if it names patients, which the search will show.
         may_name_groups = not group and FEW < values.nunique() <= len(y) / 2 and is_identifier(name, values)
-        if name not in others and not may_name_groups:
-            reason = how_it_tells_the_label(values, y) or reason
+        if name not in others and not may_name_groups and (telling := how_it_tells_the_label(values, y)):
+            reason = telling
+            leaks.append(f"The column {printable(name)} was left out: it is {reason}.")
         if reason:
             columns[name], unused[name] = Column(printable(name), "left out", reason), values
         else:
             columns[name] = _input_column(table, name, values)
             inputs[name] = values if values.dtype == float else values.fillna("")
     text = [name for name in table.columns if name in (target, chosen) or columns[name].role == "categories"]
-    left_out = [column for column in columns.values() if column.detail.endswith((GIVES_AWAY, "by its name"))]
     sample = Sample(
         x=pd.DataFrame(inputs),
         y=y,
@@ -70,20 +74,12 @@ def read_features(
         columns=tuple(columns.get(name, Column(printable(name), *GROUP_ROLE)) for name in table.columns),
         kept=tuple(kept),
         notes=(*notes, *spelling_notes(table, text)),
-        leaks=tuple(f"The column {column.name} was left out: it is {column.detail}." for column in left_out),
+        leaks=tuple(leaks),
     )
-    if not inputs or (sample := close_leaks(sample, can_drop=True)).x.empty:
+    if not inputs or (sample := close_leaks(sample)).x.empty:
         reasons = "".join(f" {column.name!r}: {column.detail}." for column in sample.columns[:12])
         raise ValueError(f"No column is left to predict {target!r} from.{reasons}")
     return sample
-
-
-def _labelled_rows(table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    unlabelled = as_categories(table, target).isna()
-    if not unlabelled.any():
-        return table, ()
-    rows = listed(table.index[unlabelled], most=5).replace("'", "")
-    return table[~unlabelled], (f"Rows with no label were left out: {unlabelled.sum():,} in all ({rows}).",)
 
 
 def _why_useless(table: pd.DataFrame, name: str, values: pd.Series, is_kept: bool) -> str | None:
@@ -92,7 +88,7 @@ def _why_useless(table: pd.DataFrame, name: str, values: pd.Series, is_kept: boo
     if is_kept:
         return None
     # pandas and R write their row numbers first, under no name, and pandas reads them back as Unnamed: 0.
-    is_unnamed = name == table.columns[0] == "column 1" and table.attrs["has_header"]
+    is_unnamed = name == table.columns[0] == "column 1" and has_header(table.columns)
     if (is_unnamed or name in _INDEX_NAMES) and table[name].astype(str).str.fullmatch("[0-9]+").all():
         return "an identifier: the unnamed first column"
     return why_no_feature(name, values)
@@ -110,10 +106,6 @@ def _input_column(table: pd.DataFrame, name: str, values: pd.Series) -> Column:
 
 def _read_labels(table: pd.DataFrame, target: str) -> tuple[np.ndarray, tuple[str, ...]]:
     name, labels = f"Column {target!r}", as_categories(table, target)
-    numbers = np.array([])
-    with suppress(ValueError):  # text labels
-        numbers = as_numbers(table, target)
-    refuse_continuous(numbers[~np.isnan(numbers)], name)
     for label in labels.categories:
         if value_key(label) in MISSING_MARKS:
             raise ValueError(
@@ -122,10 +114,7 @@ def _read_labels(table: pd.DataFrame, target: str) -> tuple[np.ndarray, tuple[st
             )
         parts = [value_key(part) for part in label.replace(";", "|").split("|")]
         if len(parts) > 1 and set(parts) <= set(map(value_key, labels.categories)):
-            raise ValueError(
-                f"{name} joins several labels, as in {listed([label])}. Multi-label targets are not "
-                "supported: each case needs exactly one class, so audit one label at a time."
-            )
+            raise ValueError(f"{name} joins several labels, as in {listed([label])}. {ONE_LABEL}")
     y, classes = labels.codes.astype(np.int64), tuple(map(printable, labels.categories))
     check_classes(y, classes, name)
     return y, classes

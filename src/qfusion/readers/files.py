@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from qfusion.readers.features import read_features
-from qfusion.readers.headers import describe_names
 from qfusion.readers.images import read_image_folder
+from qfusion.readers.leaks import close_leaks
 from qfusion.readers.npz import read_npz
 from qfusion.readers.samples import Sample
-from qfusion.readers.tables import read_table
 
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 
@@ -23,25 +22,18 @@ def read_sample(
     keep: Sequence[str] = (),
     **options: Any,
 ) -> Sample:
-    """Read a table, which needs a `target`, an npz file or a folder of images.
+    """Read a table, which needs a `target`, an npz file or a folder of images, and search it for leaks.
 
-    `options` are the `sheet`, `decimal` and `encoding` of `read_table`.
+    The arguments are the options of `qfusion audit`; `options` are its `sheet`, `decimal` and `encoding`.
     """
     path = Path(path)
     if path.suffix.lower() in _PICKLES:
         raise ValueError("Pickled files can run code, so they are never opened. Save a CSV, Parquet or npz.")
-    if path.is_dir() or path.suffix.lower() == ".npz":
-        if drop or keep or any(options.values()):
-            raise ValueError("--drop, --keep, --sheet, --decimal and --encoding are only for tables.")
-        if target and not (path.is_dir() and target.isdecimal()):
-            raise ValueError(
-                "Images need no --target, except as the level of their class folders, such as 2."
-            )
-        if not path.is_dir():
-            return read_npz(path, group)
-        return read_image_folder(path, group, int(target) if target else None)
-    if not target:
-        table = read_table(path, required=[], **options)
-        names = describe_names(list(table.columns), table.attrs["has_header"])
-        raise ValueError(f"Name the column of classes with --target. {names}")
-    return read_features(path, target, group, drop, keep, **options)
+    if not path.is_dir() and path.suffix.lower() != ".npz":
+        return read_features(path, target, group, drop, keep, **options)
+    if drop or keep or any(options.values()):
+        raise ValueError("--drop, --keep, --sheet, --decimal and --encoding are only for tables.")
+    if target and not (path.is_dir() and target.isdecimal()):
+        raise ValueError("Images need no --target, except as the level of their class folders, such as 2.")
+    level = int(target) if target else None
+    return close_leaks(read_image_folder(path, group, level) if path.is_dir() else read_npz(path, group))

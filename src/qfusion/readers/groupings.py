@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
-from qfusion.readers.columns import FEW, NEARLY_ALL, hardly_repeats, is_whole
+from qfusion.readers.columns import FEW, NEARLY_ALL, is_counter, is_whole
 from qfusion.readers.distances import sketch
 from qfusion.readers.holdout import MOST_TRAINED, SAMPLED_TOGETHER
 from qfusion.readers.ids import as_groups, likely_parts
@@ -34,9 +34,8 @@ def by_values(columns: dict[Any, pd.Series]) -> Iterator[Grouping]:
         shown, is_number = listed([name]), values.dtype == float
         distinct, filled = values.nunique(), values.count()
         if distinct < filled and (is_whole(values) or 2 * distinct <= filled):
-            yield Grouping(
-                f"a value of {shown}", as_groups(values, ranked=is_number), name, str(name), is_number
-            )
+            groups = as_groups(values, ranked=is_number)
+            yield Grouping(f"a value of {shown}", groups, name, str(name), is_number)
         elif not is_whole(values) and (values % 1).round(6).nunique() <= FEW:  # 17.3 for patient 17
             yield Grouping(f"a part of {shown}", as_groups(values // 1, ranked=True), name, f"{name}:1", True)
         if is_whole(values) and distinct == filled <= 0.75 * len(values):  # as a CSV saves merged cells
@@ -53,15 +52,10 @@ def by_stretches(sample: Sample, columns: dict[Any, pd.Series | None]) -> Iterat
     """
     y, points, units = sample.y, sketch(sample.x), sample.units
     for name, values in columns.items() if sample.parts is None else []:
-        if values is None:
-            order, rows = "consecutive rows", np.arange(len(y))
-        elif values.dtype.kind == "M" or (is_whole(values) and hardly_repeats(values)):
-            order, rows = (
-                f"rows in the order of {listed([name])}",
-                as_groups(values, ranked=True).argsort(kind="stable"),
-            )
-        else:
+        if values is not None and values.dtype.kind != "M" and not is_counter(values):
             continue
+        order = "consecutive rows" if values is None else f"rows in the order of {listed([name])}"
+        rows = np.arange(len(y)) if values is None else as_groups(values, ranked=True).argsort(kind="stable")
         # With so few runs of labels, a stretch that is held out still lies beside one that gives it away.
         if np.count_nonzero(np.diff(y[rows])) < max(5, y.max() + 1):
             if _is_sorted_by_an_input(points[rows], y[rows]):
@@ -69,26 +63,20 @@ def by_stretches(sample: Sample, columns: dict[Any, pd.Series | None]) -> Iterat
             _refuse_one_recording(points[rows], y[rows])
         # Cases that stay together anyway take the place of their first, or they would chain the stretches.
         position = rows.argsort()[np.unique(units, return_index=True)[1]][units]
-        some = rows[:: len(y) // MOST_TRAINED + 1]
-        for count in (y.max() + 1) * np.array(_STRETCHES):
-            tree = _cutting_tree(position[some], points[some], y[some], count)
-            groups = pd.factorize(tree.apply(position[:, None]))[0]
+        for groups in _stretches(position, points, y, rows[:: len(y) // MOST_TRAINED + 1]):
             shared = f"one of {groups.max() + 1} stretches of {order}"
             yield Grouping(shared, groups, name, sampled_by=position // SAMPLED_TOGETHER)
 
 
-def _cutting_tree(
-    position: np.ndarray, points: np.ndarray, y: np.ndarray, count: int
-) -> DecisionTreeRegressor:
-    """A tree that predicts the cases from their position. Each of its leaves, up to `count`, is a stretch."""
-    variance = points.var(axis=0).sum() or 1
-    cases = np.hstack([points, np.eye(y.max() + 1)[y] * np.sqrt(variance)])
-    by_chance = variance * (1 + np.sqrt(2 / points.shape[1]))  # a cut's mean gain, and one deviation
-    return DecisionTreeRegressor(
-        max_leaf_nodes=count,
-        min_samples_leaf=len(y) // (4 * count) + 1,
-        min_impurity_decrease=by_chance / cases.size,
-    ).fit(position[:, None], cases)
+def _stretches(position: np.ndarray, x: np.ndarray, y: np.ndarray, some: np.ndarray) -> Iterator[np.ndarray]:
+    """A tree learns to predict `some` of the cases from their position. Each of its leaves is a stretch."""
+    variance = x[some].var(axis=0).sum() or 1
+    cases = np.hstack([x[some], np.eye(y.max() + 1)[y[some]] * np.sqrt(variance)])
+    by_chance = variance * (1 + np.sqrt(2 / x.shape[1]))  # a cut's mean gain, and one deviation
+    tree = DecisionTreeRegressor(min_impurity_decrease=by_chance / cases.size)
+    for count in (y.max() + 1) * np.array(_STRETCHES):
+        tree.set_params(max_leaf_nodes=count, min_samples_leaf=len(some) // (4 * count) + 1)
+        yield pd.factorize(tree.fit(position[some, None], cases).apply(position[:, None]))[0]
 
 
 def _is_sorted_by_an_input(points: np.ndarray, y: np.ndarray) -> bool:

@@ -2,74 +2,63 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
 from qfusion.readers.cells import is_missing, is_number, name_key
 from qfusion.text import listed
 
 ROWS_SEEN = 500
-_HEADER_WITHIN = 50
+_HEADER_WITHIN = 100
 _SEPARATORS = "\t;|, "  # the likeliest first, where several fit
 
 
-class Row(NamedTuple):
-    number: int  # as a spreadsheet shows it
-    cells: list[str]
-    last_line: int = 0
+def find_header(rows: list[list[str]], expected: Sequence[str]) -> tuple[list[str], int]:
+    """The first row with the most expected names, and how many rows lie above the first case.
 
-
-class Header(NamedTuple):
-    names: list[str]
-    rows_before: int  # the rows above the first case
-    lines_before: int = 0
-    is_written: bool = True  # false if the file starts with its first case
-
-
-def find_header(rows: Sequence[Row], expected: Sequence[str]) -> Header:
-    """The first row with the most expected names. With no header, they are column 1, column 2 and so on."""
-    rows = [row for row in rows if _filled(row)]
-    if not rows:
-        raise ValueError(f"The file is empty, or has no header in its first {ROWS_SEEN} rows.")
+    With no header, the names are column 1, column 2 and so on.
+    """
+    if not any(map(any, rows[:_HEADER_WITHIN])):
+        raise ValueError(f"The file is empty, or has no header in its first {_HEADER_WITHIN} rows.")
     for position in (_likeliest_header(rows, expected), _likeliest_header(rows, ())):
-        row, below = rows[position], rows[position + 1 :]
+        row, below = rows[position], list(filter(any, rows[position + 1 :]))
         if not _is_a_case(row, below):
-            return Header(_with_row_names(row.cells, below), row.number, row.last_line)
-    names = [f"column {number}" for number in range(1, len(row.cells) + 1)]
-    return Header(names, row.number - 1, row.last_line - 1, is_written=False)
+            # R writes no name above its row names, which leaves the header one cell short.
+            row_names = {cells[0] for cells in below if len(cells) == len(row) + 1 and cells[-1]}
+            return ["", *row] if len(row_names) == len(below) >= 10 else row, position + 1
+    return [f"column {number}" for number in range(1, len(row) + 1)], position
 
 
-def check_names(names: Sequence[str], required: Sequence[str], is_written: bool = True) -> None:
-    present = set(map(name_key, names))
-    if missing := [name for name in required if name_key(name) not in present]:
-        raise ValueError(f"No column is named {listed(missing)}. {describe_names(names, is_written)}")
+def has_header(names: Sequence[str]) -> bool:
+    """Whether any of a table's names are the file's own."""
+    return any(name != f"column {number}" for number, name in enumerate(names, start=1))
+
+
+def check_names(names: Sequence[str], required: Sequence[str]) -> None:
+    if missing := [name for name in required if not names_found(names, [name])]:
+        raise ValueError(f"No column is named {listed(missing)}. {describe_names(names)}")
 
 
 def names_found(cells: Sequence[str], expected: Sequence[str]) -> int:
     return len(set(map(name_key, expected)).intersection(map(name_key, cells))) if expected else 0
 
 
-def describe_names(names: Sequence[str], is_written: bool) -> str:
-    if is_written:
+def describe_names(names: Sequence[str]) -> str:
+    if has_header(names):
         return f"The columns are {listed(names, most=60)}."
     return f"The file has no header, so its columns are called 'column 1' to {names[-1]!r}."
 
 
-def split_rows(start: str, expected: Sequence[str]) -> tuple[str, list[Row]]:
+def split_rows(start: str, expected: Sequence[str]) -> tuple[str, list[list[str]]]:
     """The separator that shows the expected names and gives rows of one width, and the first rows."""
     choices = {separator: _rows(start, separator) for separator in _SEPARATORS}
 
     def fit(separator: str) -> tuple[int, bool, bool]:
-        rows = [row for row in choices[separator] if _filled(row)]
-        if not rows:
-            return 0, False, False
+        rows = list(filter(any, choices[separator])) or [[]]
         header, *below = rows[_likeliest_header(rows, expected) :]
-        width = len(header.cells)
-        is_even = 2 * sum(len(row.cells) == width for row in below) >= len(below)
-        return names_found(header.cells, expected), width > 1 and is_even, width > 1
+        is_even = 2 * sum(len(row) == len(header) for row in below) >= len(below)
+        return names_found(header, expected), len(header) > 1 and is_even, len(header) > 1
 
     separator = max(choices, key=fit)
     return separator, choices[separator]
@@ -77,33 +66,31 @@ def split_rows(start: str, expected: Sequence[str]) -> tuple[str, list[Row]]:
 
 def single_spaced(text: str) -> str:
     """Aligned columns with one space between them, and without the # that NumPy puts before a header."""
-    return "\n".join(" ".join(line.removeprefix("#").split()) for line in re.split("\r\n?|\n", text))
+    return "\n".join(" ".join(line.removeprefix("#").split()) for line in text.split("\n"))
 
 
-def _rows(start: str, separator: str) -> list[Row]:
-    text = io.StringIO(single_spaced(start) if separator == " " else start, newline="")
-    reader, rows = csv.reader(text, delimiter=separator, skipinitialspace=True), []
+def _rows(start: str, separator: str) -> list[list[str]]:
+    text, rows = io.StringIO(single_spaced(start) if separator == " " else start), []
     with suppress(csv.Error):  # under the wrong separator, a long line is one oversized cell
-        for number, cells in enumerate(islice(reader, ROWS_SEEN), start=1):
-            rows.append(Row(number, [cell.strip() for cell in cells], reader.line_num))
+        for cells in islice(csv.reader(text, delimiter=separator, skipinitialspace=True), ROWS_SEEN):
+            rows.append([cell.strip() for cell in cells])
     return rows
 
 
-def _likeliest_header(rows: list[Row], expected: Sequence[str]) -> int:
+def _likeliest_header(rows: list[list[str]], expected: Sequence[str]) -> int:
     """A narrow title is passed over, though it may hold an expected name."""
-    scores = [(names_found(row.cells, expected), _filled(row)) for row in rows[:_HEADER_WITHIN]]
+    scores = [(names_found(row, expected), sum(map(bool, row))) for row in rows[:_HEADER_WITHIN]]
     most, widest = max(scores)
-    return next(n for n, (found, filled) in enumerate(scores) if found == most and 2 * filled > widest)
+    return next((n for n, (found, filled) in enumerate(scores) if found == most and 2 * filled > widest), 0)
 
 
-def _is_a_case(row: Row, below: list[Row]) -> bool:
+def _is_a_case(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row reads like those below it: numbers above numbers, and names that come again."""
-    filled = [cell for cell in row.cells if cell]
+    filled = [cell for cell in row if cell]
     if filled in ([str(n + first) for n in range(len(filled))] for first in (0, 1)):
         return False  # pandas numbers the columns that have no names
-    others = [other.cells for other in below if other.cells != row.cells]
-    comes_again = []
-    for position, cell in enumerate(row.cells):
+    others, comes_again = [other for other in below if other != row], []
+    for position, cell in enumerate(row):
         column = [cells[position] for cells in others if position < len(cells) and cells[position]]
         if is_number(cell) or is_missing(cell) or not column:
             continue
@@ -114,13 +101,3 @@ def _is_a_case(row: Row, below: list[Row]) -> bool:
     if comes_again:
         return 2 * sum(comes_again) > len(comes_again)
     return 2 * sum(map(is_number, filled)) >= len(filled)
-
-
-def _with_row_names(names: list[str], below: list[Row]) -> list[str]:
-    """R writes no name above its row names, which leaves the header one cell short."""
-    starts = {row.cells[0] for row in below if len(row.cells) == len(names) + 1 and row.cells[-1]}
-    return ["", *names] if len(starts) == len(below) >= 10 else names
-
-
-def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row.cells)

@@ -36,8 +36,8 @@ class Visible(NamedTuple):
     """A column that the classifier may look up a case by, before it compares their other inputs."""
 
     codes: np.ndarray
-    is_ordered: bool  # whether a neighbouring code is the next best thing to an equal one
-    stays: bool  # whether it is still an input once the groups are held out
+    is_ordered: bool = False  # whether a neighbouring code is the next best thing to an equal one
+    stays: bool = False  # whether it is still an input once the groups are held out
 
 
 def measure_loss(

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from qfusion.data.scans import on_a_ground, open_image
+from qfusion.readers.cells import value_key
 from qfusion.readers.ids import as_groups, given_groups
-from qfusion.readers.layouts import find_masks, read_layout
-from qfusion.readers.leaks import close_leaks
+from qfusion.readers.layouts import find_masks, fixed_parts, read_layout
 from qfusion.readers.samples import Sample, check_size, number_labels
 from qfusion.text import listed, printable
 
@@ -17,39 +17,39 @@ IMAGE_SIDE = 28
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm")
 
 
-def read_image_folder(folder: str | Path, group: str | None = None, class_level: int | None = None) -> Sample:
+def read_image_folder(folder: Path, group: str | None, class_level: int | None) -> Sample:
     """Read FOLDER/CLASS/..., or FOLDER/train/CLASS/... with test and val beside it, at 28 × 28 pixels.
 
     `group` is folder, name or path, alone or with a part, as in name:1.
     """
-    folder = Path(folder)
     paths, notes = _list_images(folder)
-    layout = read_layout(paths, class_level)
-    y, classes = number_labels(layout.labels, "The folder")
+    folders, parts, levels = read_layout(paths, class_level)
+    # train/Cat and test/cat are one class, but A and a side by side are two.
+    keys = folders.map({name: value_key(name) for name in folders.unique()})
+    labels = folders.groupby(keys).transform("first")
+    if (folders.groupby([keys, parts]).nunique() > 1).any():
+        labels = folders
+    elif len(merged := folders[folders != labels].unique()):
+        notes.append(f"The folders {listed(merged)} joined the classes that another split spells otherwise.")
+    y, classes = number_labels(labels.to_numpy(str), "The folder")
     ids = np.array([printable(path.as_posix()) for path in paths])
-    names = pd.DataFrame(
-        {
-            "folder": [path.parent.as_posix() for path in paths],
-            "name": [path.stem for path in paths],
-            "path": [path.as_posix() for path in paths],
-        }
-    )
+    rows = [(path.parent.as_posix(), path.stem, path.as_posix()) for path in paths]
+    names = pd.DataFrame(rows, columns=["folder", "name", "path"])
     groups = given_groups(names, group, ids)[1] if group else None
     x = np.empty((len(paths), 3, IMAGE_SIDE, IMAGE_SIDE), dtype=np.float32)
     for row, path in enumerate(paths):
         x[row] = _read_image(folder, path)
-    sample = Sample(
+    return Sample(
         x=x[:, :1].copy() if (x == x[:, :1]).all() else x,
         y=y,
         classes=classes,
         ids=ids,
-        metadata=_places(paths, layout.others).assign(name=names["name"]),
+        metadata=_places(paths, levels).assign(name=names["name"]),
         groups=groups,
-        parts=layout.parts,
+        parts=fixed_parts(parts),
         name=printable(folder.resolve().name),
         notes=(f"Images were resized to {IMAGE_SIDE} × {IMAGE_SIDE} pixels.", *notes),
     )
-    return close_leaks(sample)
 
 
 def _list_images(folder: Path) -> tuple[list[Path], list[str]]:
@@ -64,9 +64,7 @@ def _list_images(folder: Path) -> tuple[list[Path], list[str]]:
     notes = []
     if masks := find_masks(folder, images):
         shown = listed((path.as_posix() for path in sorted(masks)), most=3)
-        notes.append(
-            f"Files that are masks of other images were passed over: {len(masks):,} in all ({shown})."
-        )
+        notes.append(f"Masks of other images were passed over: {len(masks):,} in all ({shown}).")
     if skipped := [path.as_posix() for path in files if path.suffix.lower() not in SUFFIXES]:
         notes.append(f"Files that are not images were passed over: {listed(skipped, most=3)}.")
     return [path for path in images if path not in masks], notes

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from qfusion.data.scans import open_image
 from qfusion.data.splits import TEST, TRAINING, VALIDATION
-from qfusion.readers.cells import value_key
 from qfusion.readers.ids import words
 from qfusion.text import listed
 
@@ -22,14 +20,11 @@ _MASK = re.compile(r"masks?|seg|segmentations?|gt|truth|annotations?")
 _NUMBERED = re.compile(r"([^\W\d_]+)[\W_]*\d+")
 
 
-class Layout(NamedTuple):
-    labels: np.ndarray
-    parts: np.ndarray | None
-    others: pd.DataFrame  # a column for each other level of folders, counted from 1
+def read_layout(paths: list[Path], class_level: int | None) -> tuple[pd.Series, np.ndarray, pd.DataFrame]:
+    """Each image's class folder and part, and a column for each other level of folders, counted from 1.
 
-
-def read_layout(paths: list[Path], class_level: int | None) -> Layout:
-    """The classes are the first level of folders that is not the split, or else `class_level`."""
+    The classes are the first level that is not the split, or else `class_level`.
+    """
     levels = pd.DataFrame([dict(enumerate(path.parts[:-1], start=1)) for path in paths])
     split_level, parts = _find_split(levels)
     others = levels.drop(columns=[split_level] if split_level else [])
@@ -43,7 +38,7 @@ def read_layout(paths: list[Path], class_level: int | None) -> Layout:
             f"{listed([paths[unsorted.argmax()].as_posix()])} has no class. Keep images in FOLDER/CLASS/, "
             "or in FOLDER/train/CLASS/ and FOLDER/test/CLASS/."
         )
-    return Layout(_spelled_alike(labels, parts), fixed_parts(parts), others.drop(columns=class_level))
+    return labels, parts, others.drop(columns=class_level)
 
 
 def fixed_parts(parts: np.ndarray) -> np.ndarray | None:
@@ -107,14 +102,6 @@ def _find_classes(levels: pd.DataFrame, others: pd.DataFrame) -> int | None:
             "for the second, and --group folder if the images of one folder belong together."
         )
     return varied[0]
-
-
-def _spelled_alike(labels: pd.Series, parts: np.ndarray) -> np.ndarray:
-    """train/Cat and test/cat are one class, but A and a side by side are two."""
-    keys = labels.map({name: value_key(name) for name in labels.unique()})
-    if (labels.groupby([keys, parts]).nunique() == 1).all():
-        labels = labels.groupby(keys).transform("first")
-    return labels.to_numpy(str)
 
 
 def _shortened(name: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:

@@ -10,12 +10,12 @@ import pandas as pd
 
 from qfusion.data.splits import TEST
 from qfusion.readers.columns import as_comparable, is_identifier, may_leak, names_people
-from qfusion.readers.copies import find_copies
+from qfusion.readers.copies import with_copies
 from qfusion.readers.distances import combined, groups_per_class, joined, sketch
 from qfusion.readers.groupings import Grouping, by_stretches, by_values
 from qfusion.readers.holdout import MANY_GROUPS, Loss, Visible, measure_loss
 from qfusion.readers.ids import as_groups
-from qfusion.readers.samples import Sample
+from qfusion.readers.samples import GROUP_ROLE, Column, Sample
 from qfusion.text import listed, printable
 
 FEWEST_GROUPS = 3  # in each class, or no split could keep them whole
@@ -23,63 +23,62 @@ FEWEST_GROUPS = 3  # in each class, or no split could keep them whole
 
 class _Measured(NamedTuple):
     grouping: Grouping
-    cure: np.ndarray  # the groups to keep together, which a fixed test set may divide
     per_class: float  # how many groups a class has
     loss: Loss
 
 
-def close_leaks(sample: Sample, *, can_drop: bool = False) -> Sample:
+def close_leaks(sample: Sample) -> Sample:
     """The sample with its copies marked and its related cases grouped, and a sentence on each leak.
 
-    Groups that the user gave are trusted, and no others are sought. With `can_drop`, an input that turns out
-    to name the groups is taken out. A leak that could be a real feature raises ValueError.
+    Groups that the user gave are trusted, and no others are sought. A leak that could be a real feature
+    raises ValueError. Only a table from a file loses a column that turns out to name the groups, since in
+    Python the user's model fixes its own.
     """
-    sample = replace(sample, copies=find_copies(sample))
     if sample.x.ndim > 2 and sample.x.dtype.kind not in "biuf":
-        return sample
-    known = [*pd.DataFrame(sample.metadata).items(), *sample.table.items()]
+        return replace(sample, copies=pd.factorize(sample.row_hashes())[0])
+    sample = with_copies(sample)
+    known = [*sample.metadata.items(), *sample.table.items()]
     columns = {name: as_comparable(values) for name, values in known if name not in sample.kept}
     if sample.groups is None:
-        features = {name: columns[name] for name in sample.table if name in columns}
-        features = {name: values for name, values in features.items() if not is_identifier(name, values)}
-        identifiers = {name: values for name, values in columns.items() if name not in features}
-        sample = _with_relatives(sample, identifiers, can_drop)
+        inputs = {name: columns[name] for name in sample.table if name in columns}
+        features = {name: values for name, values in inputs.items() if not is_identifier(name, values)}
+        sample = _with_relatives(sample, {name: columns[name] for name in columns if name not in features})
         _ask_about_features(sample, features)
-    elif not can_drop and sample.groups.max() + 1 == len(sample):
+    elif not sample.columns and sample.groups.max() + 1 == len(sample):
         return sample  # a caller in Python has said that nothing relates the cases
     _ask_about_telling_inputs(sample, {name: columns[name] for name in sample.table if name in columns})
     return sample
 
 
-def _with_relatives(sample: Sample, identifiers: dict[Any, pd.Series], can_drop: bool) -> Sample:
+def _with_relatives(sample: Sample, identifiers: dict[Any, pd.Series]) -> Sample:
     """A column that names people needs no evidence. Other identifiers come next, and orders last."""
     people = {name: as_groups(values) for name, values in identifiers.items() if names_people(name, values)}
     name = min(people, key=lambda name: people[name].max(), default=None)
     if people and people[name].max() + 1 < len(sample):
         sentence = f"The column {printable(name)} repeats, so rows that share a value stay together."
-        sample = _grouped(sample, people[name], name if can_drop else None, sentence)
-    sample = _without_harm(sample, list(by_values(identifiers)), can_drop)
-    return _without_harm(sample, list(by_stretches(sample, {None: None} | identifiers)), can_drop)
+        sample = _grouped(sample, people[name], name, sentence)
+    sample = _without_harm(sample, list(by_values(identifiers)))
+    return _without_harm(sample, list(by_stretches(sample, {None: None} | identifiers)))
 
 
-def _without_harm(sample: Sample, groupings: list[Grouping], can_drop: bool) -> Sample:
+def _without_harm(sample: Sample, groupings: list[Grouping]) -> Sample:
     """Keep the most harmful grouping whole, and measure the others again, until none does harm."""
     while harm := _most_harmful(sample, groupings, stays=False):
-        found, groups, _, loss = harm
-        groupings = [each for each in groupings if each is not found]
+        found = harm.grouping
+        groupings = [each for each in groupings if each.shared != found.shared or each.option != found.option]
         option = f", as with --group {_typed(found.option)}" if found.option else ""
-        sentence = f"Cases that share {found.shared} stay together{option}. {_two_scores(loss)}"
-        sample = _grouped(sample, groups, found.column if can_drop else None, sentence)
+        sentence = f"Cases that share {found.shared} stay together{option}. {_two_scores(harm.loss)}"
+        sample = _grouped(sample, found.groups, found.column, sentence)
     return sample
 
 
 def _ask_about_features(sample: Sample, features: dict[Any, pd.Series]) -> None:
     if harm := _most_harmful(sample, [*by_values(features), *by_stretches(sample, features)], stays=True):
-        found, *_, loss = harm
+        found = harm.grouping
         remedy = f"--group {_typed(found.option)}" if found.option else f"--drop {_typed(found.column)}"
         raise ValueError(
-            f"Cases that share {found.shared} give each other's labels away. {_two_scores(loss)} If they are "
-            f"from one patient or source, give {remedy} (groups= in Python). {_how_to_keep(found.column)}"
+            f"Cases that share {found.shared} give each other's labels away. {_two_scores(harm.loss)} "
+            f"If they have one source, give {remedy} (groups= in Python). {_how_to_keep(found.column)}"
         )
 
 
@@ -88,8 +87,7 @@ def _ask_about_telling_inputs(sample: Sample, inputs: dict[Any, pd.Series]) -> N
     suspects = [name for name, values in inputs.items() if may_leak(name, values, sample.y)]
     for name in suspects:
         others = sketch(sample.table.drop(columns=suspects))  # all go, since one would hide another's harm
-        is_ordered = inputs[name].dtype.kind in "fM"
-        visible = Visible(pd.factorize(inputs[name], sort=True)[0], is_ordered, stays=False)
+        visible = Visible(pd.factorize(inputs[name], sort=True)[0], inputs[name].dtype.kind in "fM")
         loss = measure_loss(others, sample.y, sample.units, np.arange(len(sample)), visible=visible)
         if loss.is_harmful(len(suspects)):
             raise ValueError(
@@ -106,25 +104,22 @@ def _most_harmful(sample: Sample, groupings: list[Grouping], *, stays: bool) -> 
     """
     y, points, units, inputs, measured = sample.y, sketch(sample.x), sample.units, sample.table, []
     for each in groupings:
-        if (count := groups_per_class(each.groups, y)) < FEWEST_GROUPS:
+        if (per_class := groups_per_class(each.groups, y)) < FEWEST_GROUPS:
             continue
-        is_input = each.column in inputs
+        is_input, is_by_value, groups = each.column in inputs, each.sampled_by is None, each.groups
         ignoring = sketch(inputs[[each.column]]) if is_input else None
-        # A model is right to learn what a column with few values says.
-        is_visible = (
-            is_input and each.sampled_by is None and groups_per_class(each.groups, 0 * y) >= MANY_GROUPS
-        )
-        visible = Visible(each.groups, each.is_ordered, stays) if is_visible else None
         measure = partial(measure_loss, points, y, units, ignoring=ignoring, sampled_by=each.sampled_by)
-        groups = within = each.groups
+        # A model is right to learn what a column with few values says.
+        is_visible = is_input and is_by_value and groups_per_class(groups, 0 * y) >= MANY_GROUPS
+        visible = Visible(groups, each.is_ordered, stays) if is_visible else None
         if sample.parts is not None:
             is_test = sample.parts == TEST
-            measured.append(_Measured(each, groups, count, measure(groups, visible=visible, is_test=is_test)))
-            within = combined(groups, is_test)
-        if sample.x.ndim > 2 and each.sampled_by is None:
+            measured.append(_Measured(each, per_class, measure(groups, visible=visible, is_test=is_test)))
+            groups = combined(groups, is_test)
+        if sample.x.ndim > 2 and is_by_value:
             # A network may know a patient whom raw pixels do not, and a test set may number its own afresh.
-            groups, visible = within, Visible(within, is_ordered=False, stays=False)
-        measured.append(_Measured(each, groups, count, measure(within, visible=visible)))
+            each, visible = each._replace(groups=groups), Visible(groups)
+        measured.append(_Measured(each, per_class, measure(groups, visible=visible)))
     tests = len({each.grouping.column for each in measured})
     harms = [each for each in measured if each.loss.is_harmful(tests, each.per_class)]
     most = max((harm.loss.size for harm in harms), default=0)
@@ -132,9 +127,11 @@ def _most_harmful(sample: Sample, groupings: list[Grouping], *, stays: bool) -> 
     return max(worst, key=lambda harm: harm.per_class, default=None)
 
 
-def _grouped(sample: Sample, groups: np.ndarray, dropped: Any, sentence: str) -> Sample:
-    if dropped is not None:
-        sample = sample.with_group_column(dropped)
+def _grouped(sample: Sample, groups: np.ndarray, column: Any, sentence: str) -> Sample:
+    if sample.columns and column is not None:
+        renamed = Column(printable(column), *GROUP_ROLE)
+        columns = tuple(renamed if each.name == renamed.name else each for each in sample.columns)
+        sample = replace(sample, x=sample.x.drop(columns=column, errors="ignore"), columns=columns)
     groups = joined(groups if sample.groups is None else sample.groups, groups)
     return replace(sample, groups=groups, groups_were_found=True, leaks=(*sample.leaks, sentence))
 

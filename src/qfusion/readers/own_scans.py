@@ -9,11 +9,11 @@ import pandas as pd
 from qfusion.data.cases import Cases
 from qfusion.data.download import data_folder
 from qfusion.data.scans import Scans, read_small
-from qfusion.readers.cells import MISSING_MARKS
+from qfusion.readers.cells import MISSING_MARKS, as_categories, value_key
 from qfusion.readers.images import SUFFIXES, paths_below
 from qfusion.readers.layouts import PARTS
 from qfusion.readers.samples import check_classes
-from qfusion.readers.tables import as_categories, find_column, read_table, value_key
+from qfusion.readers.tables import find_column, read_table
 from qfusion.text import listed
 
 MAX_IMAGES = 200_000
@@ -21,25 +21,24 @@ _TABLES = ("labels.csv", "labels.tsv", "labels.xlsx", "labels.parquet")
 
 
 def load_own_scans(name: str) -> Scans:
-    """Read the folder `name` of the data folder. Its table has the columns image, label and patient."""
+    """Read the folder `name` of the data folder. Its table has the columns image, label and patient.
+
+    A path is refused, since the record would keep it.
+    """
     if Path(name).name != name or name in ("", ".."):
         raise ValueError(
-            f"dataset is a folder's name, and not a path such as {name!r}, which the record would keep. "
-            "Set QFUSION_DATA to the folder above it."
+            f"dataset is a folder's name, not a path. Set QFUSION_DATA to the folder above {name!r}."
         )
     folder = data_folder() / name
-    tables = sorted(path for path in folder.glob("*") if path.name.lower() in _TABLES)
+    tables = [path for path in folder.glob("*") if path.name.lower() in _TABLES]
     if not tables:
-        raise FileNotFoundError(
-            f"{name!r} is not breastmnist or bus_uclm, and there is no {folder / _TABLES[0]} "
-            "with the columns image, label and patient."
-        )
+        raise FileNotFoundError(f"{name!r} is no data set of ours, and there is no {folder / _TABLES[0]}.")
     if len(tables) > 1:
         raise ValueError(f"{name} has both {tables[0].name} and {tables[1].name}. Keep one.")
     table = read_table(tables[0], required=["image", "label", "patient"], max_rows=MAX_IMAGES)
     paths = _find_images(folder, _filled(table, "image"))
     ids = np.array([path.relative_to(folder).as_posix() for path in paths])
-    labels, patients = (_categories(table, column) for column in ("label", "patient"))
+    labels, patients = (as_categories(_filled(table, c).to_frame(c), c) for c in ("label", "patient"))
     check_classes(labels.codes, tuple(labels.categories), "The column label")
     parts = _parts(table) if find_column(table, "split") else None
     images = read_small(paths, use_transparency=True)
@@ -56,16 +55,12 @@ def _filled(table: pd.DataFrame, name: str) -> pd.Series:
     return cells
 
 
-def _categories(table: pd.DataFrame, name: str) -> pd.Categorical:
-    return as_categories(_filled(table, name).to_frame(name), name)
-
-
 def _parts(table: pd.DataFrame) -> np.ndarray:
     cells = _filled(table, "split")
     parts = cells.map(value_key).map(PARTS)
     if len(unknown := cells[parts.isna()]):
         raise ValueError(
-            f"Row {unknown.index[0]} has the split {listed(unknown[:1])}. Use train, validation or test."
+            f"Row {unknown.index[0]} has the split {listed(unknown[:1])}, not train, val or test."
         )
     return parts.to_numpy(int)
 
@@ -93,13 +88,13 @@ def _find_images(folder: Path, cells: pd.Series) -> list[Path]:
 def _refuse_leaks(cases: Cases, patients: pd.Categorical, parts: np.ndarray | None) -> None:
     frame = pd.DataFrame({"image": cases.ids, "patient": patients.astype(str), "part": parts})
     if len(divided := frame[frame.groupby("patient").part.transform("nunique") > 1]):
+        shown = listed(divided.patient.unique(), most=3)
         raise ValueError(
-            f"The patients {listed(divided.patient.unique(), most=3)} are in more than one split, so a model "
-            "could recognise them. Give each patient one split, or remove the column."
+            f"The patients {shown} are in more than one split, which leaks. Give each one split."
         )
     frame["pixels"] = [image.tobytes() for image in cases.x]
     if len(copies := frame[frame.groupby("pixels").patient.transform("nunique") > 1]):
         pair = copies[copies.pixels == copies.pixels.iloc[0]].drop_duplicates("patient").image
         raise ValueError(
-            f"{listed(pair[:2])} are the same image under two patients. Remove one, or merge the patients."
+            f"{listed(pair[:2])} are the same image under two patients. Remove one, or merge them."
         )

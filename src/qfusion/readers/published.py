@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -28,8 +27,7 @@ _NEUTRAL = {"test", "mean", "avg", "score", "measure", "in"}
 _SD = {"sd", "std", "stdev"}
 
 
-@dataclass(frozen=True)
-class PublishedRow:
+class PublishedRow(NamedTuple):
     """One row. `figures` holds the text of each cell that is filled, by column."""
 
     number: int  # as a spreadsheet shows it; the column's, if the metrics run down the side
@@ -38,20 +36,15 @@ class PublishedRow:
     sizes: dict[str, int]  # those of `SIZES` that the row has
 
 
-@dataclass(frozen=True)
-class PublishedTable:
-    rows: list[PublishedRow]
-    metrics: dict[str, str]  # the metric in each column of figures
-    unused_columns: list[str]
-
-
 def read_published(
     path: str | Path, *, accuracy_columns: Sequence[str] = (), **options: Any
-) -> PublishedTable:
+) -> tuple[list[PublishedRow], dict[str, str], list[str]]:
     """Read the columns that are named for a metric, and `accuracy_columns` whatever their names.
 
     A column such as "accuracy sd" joins its mean as "86.54 ± 0.42". The first other column names the rows.
     A table with its metrics down the side is turned first. `options` are those of `read_table`.
+
+    Returns the rows, the metric in each column of figures, and the columns that were not used.
     """
     table = read_table(path, required=accuracy_columns, rewrite=with_tabs, **options)
     table = table.astype("string").fillna("")
@@ -64,23 +57,17 @@ def read_published(
     metrics, sds = _find_metrics(list(table.columns))
     metrics |= {find_column(table, name) or name: "accuracy" for name in accuracy_columns}
     if not metrics:
-        raise ValueError(
-            f"No column is named for {', '.join(_METRICS)}. "
-            f"Name one of {listed(table.columns)} with --accuracy."
-        )
+        raise ValueError(f"No column names a metric. Name one of {listed(table.columns)} with --accuracy.")
     sizes = {size: column for size in SIZES if (column := find_column(table, size))}
     others = [c for c in table.columns if c not in {*metrics, *sds.values(), *sizes.values()}]
     rows = []
     for number, cells in table.iterrows():
-        figures = {column: cells[column] for column in metrics if not is_missing(cells[column])}
-        for column in figures.keys() & sds.keys():
-            if not is_missing(sd := cells[sds[column]]):
-                figures[column] += f" ± {sd}"
-        counts = {
-            size: _count(cells, column) for size, column in sizes.items() if not is_missing(cells[column])
-        }
+        filled = {column: cell for column, cell in cells.items() if not is_missing(cell)}
+        figures = {column: filled[column] for column in metrics if column in filled}
+        figures |= {c: f"{mean} ± {filled[sds[c]]}" for c, mean in figures.items() if sds.get(c) in filled}
+        counts = {size: _count(cells, column) for size, column in sizes.items() if column in filled}
         rows.append(PublishedRow(number, cells[others[0]] if others else "", figures, counts))
-    return PublishedTable(rows, metrics, others[1:])
+    return rows, metrics, others[1:]
 
 
 def _find_metrics(columns: list[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -88,10 +75,8 @@ def _find_metrics(columns: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     metrics: dict[str, str] = {}
     sds = {}
     for column in columns:
-        words = (
-            set(re.findall(r"\w+", re.sub(r"\bf[ -]?(1|(?=score|measure))", "f1 ", name_key(column))))
-            - _NEUTRAL
-        )
+        spelled = re.sub(r"\bf[ -]?(1|(?=score|measure))", "f1 ", name_key(column))
+        words = set(re.findall(r"\w+", spelled)) - _NEUTRAL
         # "Accuracy (mean ± sd)" holds both; "accuracy sd" and a bare "sd" belong to a column before them.
         is_sd = bool(words & _SD) and not re.search(r"±|\+/?-|mean", name_key(column))
         named = words - _SD

@@ -1,7 +1,7 @@
 """A user's labelled cases, whichever kind of file or array they came from."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ MAX_CASES = 1_000_000
 MAX_VALUES = 10**9
 MAX_CLASSES = 1_000
 FEWEST_CASES = 20
+ONE_LABEL = "Multi-label targets are not supported: audit one label at a time."
 GROUP_ROLE = ("group", "it shows which rows stay together")
 
 
@@ -25,16 +26,6 @@ class Column(NamedTuple):
     detail: str
 
 
-class Copies(NamedTuple):
-    kinds: np.ndarray  # a number for each case, which its exact and near copies share
-    by_chance: int  # repeated rows that are not counted as copies
-    by_pairs: bool = True  # whether identical rows and a comparison of every pair show them all
-
-    @property
-    def surplus(self) -> int:
-        return len(self.kinds) - len(np.unique(self.kinds))
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sample:
     x: Any  # an array or a DataFrame, with a row for each case
@@ -42,7 +33,7 @@ class Sample:
     classes: tuple[str, ...]
     stored_classes: tuple[str, ...] = ()  # as the file has them, if `classes` are names from elsewhere
     ids: np.ndarray  # where to find each case in the user's data
-    metadata: pd.DataFrame | None = None  # what else is known of each case, which may show its group
+    metadata: pd.DataFrame = field(default_factory=pd.DataFrame)  # what else is known of each case
     groups: np.ndarray | None = None  # numbered from 0
     parts: np.ndarray | None = None  # TRAINING, VALIDATION or TEST, where the user fixed a test set
     name: str = "your data"
@@ -50,7 +41,7 @@ class Sample:
     kept: tuple[Any, ...] = ()  # columns that the user vouches for as features
     notes: tuple[str, ...] = ()
     leaks: tuple[str, ...] = ()  # what was found, and what was done about it
-    copies: Copies | None = None  # None until the cases have been searched
+    copies: np.ndarray | None = None  # numbers that exact and near copies share; None until they are sought
     groups_were_found: bool = False  # by that search or by a column's name, and not given by the user
 
     def __len__(self) -> int:
@@ -65,13 +56,7 @@ class Sample:
     def units(self) -> np.ndarray:
         """A number for each case: its group, joined with any that holds a copy of one of its cases."""
         groups = np.arange(len(self)) if self.groups is None else self.groups
-        return groups if self.copies is None else joined(groups, self.copies.kinds)
-
-    def with_group_column(self, name: str) -> "Sample":
-        """The same table, in which that column is no input, since it names the groups."""
-        column = Column(printable(name), *GROUP_ROLE)
-        columns = tuple(column if each.name == column.name else each for each in self.columns)
-        return replace(self, x=self.x.drop(columns=name, errors="ignore"), columns=columns)
+        return groups if self.copies is None else joined(groups, self.copies)
 
     def rows(self, positions: np.ndarray) -> Any:
         return self.x.iloc[positions] if isinstance(self.x, pd.DataFrame) else self.x[positions]
@@ -109,12 +94,10 @@ class Sample:
 
 
 def check_size(cases: int, values_each: int = 1) -> None:
-    if cases > MAX_CASES:
-        raise ValueError(f"{cases:,} cases are more than the limit of {MAX_CASES:,}. Audit a random sample.")
-    if cases * values_each > MAX_VALUES:
+    if cases > MAX_CASES or cases * values_each > MAX_VALUES:
         raise ValueError(
-            f"{cases:,} cases of {values_each:,} values are more than the limit of {MAX_VALUES:,} in all. "
-            "Audit fewer or smaller cases."
+            f"{cases:,} cases of {values_each:,} values are more than the limit of {MAX_CASES:,} cases, or "
+            f"{MAX_VALUES:,} values in all. Audit a random sample, or smaller cases."
         )
 
 
@@ -124,34 +107,24 @@ def number_labels(labels: np.ndarray, name: str) -> tuple[np.ndarray, tuple[str,
         labels = labels[:, 0]
     elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
         labels = labels.argmax(axis=1)
-    elif labels.ndim != 1:
-        raise ValueError(
-            f"{name} has shape {labels.shape} and is not one-hot. Multi-label targets are not supported: "
-            "each case needs exactly one class, so audit one label at a time."
-        )
-    if labels.dtype == object and any(isinstance(label, list | set | tuple | np.ndarray) for label in labels):
-        raise ValueError(f"{name} holds lists. Multi-label targets are not supported: give a case one class.")
+    elif labels.ndim != 1 or (labels.dtype == object and any(map(pd.api.types.is_list_like, labels))):
+        raise ValueError(f"{name} has several labels for a case, and is not one-hot. {ONE_LABEL}")
     if (missing := pd.isna(labels)).any():
         raise ValueError(f"{name} has no label for {missing.sum():,} cases, first at {missing.argmax()}.")
     y, values = pd.factorize(pd.Series(labels).infer_objects(), sort=True)
-    if values.dtype.kind in "iuf":
-        refuse_continuous(labels.astype(float), name)
     classes = tuple(printable(f"{v:.15g}" if isinstance(v, float) else v) for v in values.tolist())
     check_classes(y, classes, name)
     return y.astype(np.int64), classes
 
 
-def refuse_continuous(numbers: np.ndarray, name: str) -> None:
-    values, counts = np.unique(numbers, return_counts=True)
-    is_whole = (values == np.round(values)).all()
-    if (len(values) > 20 and counts.min() < 5) if is_whole else len(values) > 10:
-        raise ValueError(
-            f"{name} is continuous: it has {len(values):,} different numbers, from {values[0]:g} to "
-            f"{values[-1]:g}. The audit compares classifiers, not regressions, so cut it into classes first."
-        )
-
-
 def check_classes(y: np.ndarray, classes: tuple[str, ...], name: str) -> None:
+    numbers = pd.to_numeric(pd.Series(classes, dtype=str).str.replace(",", "."), errors="coerce")
+    is_many = len(classes) > 10 if (numbers % 1).any() else len(classes) > 20 and np.bincount(y).min() < 5
+    if is_many and numbers.count() > len(classes) / 2:
+        raise ValueError(
+            f"{name} is continuous: it has {len(classes):,} different numbers, from {numbers.min():g} to "
+            f"{numbers.max():g}. The audit compares classifiers, so cut it into classes first."
+        )
     if len(y) < FEWEST_CASES:
         raise ValueError(f"{len(y)} cases are too few to train and test on: the least is {FEWEST_CASES}.")
     if len(classes) < 2:

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from qfusion.readers.cells import as_numbers
-from qfusion.readers.results import pair_rows, read_names
+from qfusion.readers.long_table import pair_rows, read_names
 from qfusion.readers.tables import find_column
 from qfusion.text import listed
 
 
 def pair_scores(table: pd.DataFrame, *, metric: str | None) -> tuple[np.ndarray, str]:
-    """The scores (2, seeds, folds) from `read_results`, and their column: `metric`, score or accuracy."""
+    """The scores (2, seeds, folds) from `read_long_table`, and their column: `metric`, score or accuracy."""
     names = [metric, "score"] if metric else ["score", "accuracy"]
     column = next(filter(None, (find_column(table, name) for name in names)), None)
     rows = read_names(table, ["seed"], optional=["fold"])

@@ -1,7 +1,7 @@
 """Users' tables: delimited text, ARFF, xlsx and Parquet.
 
 `read_table` finds the header and guesses nothing about the cells, so a class called NA stays a class. The
-caller then reads each column `as_numbers` or `as_categories`, whose errors name the row.
+caller then reads each column with `as_numbers` or `as_categories` from `cells`, whose errors name the row.
 """
 
 import gzip
@@ -13,22 +13,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree.ElementTree import ParseError
 
 import arff
-import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
+from pyarrow import csv, parquet
 
-from qfusion.readers.cells import TEXT, as_categories, as_numbers, find_notation, name_key, value_key
+from qfusion.readers.cells import TEXT, find_decimal_mark, name_key, value_key
 from qfusion.readers.headers import (
     ROWS_SEEN,
-    Header,
-    Row,
     check_names,
     find_header,
     names_found,
@@ -37,8 +32,6 @@ from qfusion.readers.headers import (
 )
 from qfusion.text import listed
 
-__all__ = ["as_categories", "as_numbers", "find_column", "read_table", "value_key"]
-
 MAX_ROWS = 25_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
@@ -46,15 +39,18 @@ MAX_BYTES = 4 * 10**9
 MAX_WORKBOOK_BYTES = 400 * 10**6  # unpacked
 
 _START = 2**21  # the characters in which the header is sought
+_DAMAGE = (
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    KeyError,
+    ParseError,
+    gzip.BadGzipFile,
+    EOFError,
+    zlib.error,
+)
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ARFF_ATTRIBUTE = re.compile(rf"(?i)^@attribute\s+({_QUOTED}|[^\s{{]+).*")
-_ARFF_COMMENT = re.compile(rf"^((?:{_QUOTED}|[^%])*+)%.*")
-
-
-class _Contents(NamedTuple):
-    header: Header
-    cells: pd.DataFrame
-    separator: str = ","
+_ARFF_COMMENT = re.compile(rf"(?i)^\s*@relation.*|^((?:{_QUOTED}|[^%])*+)%.*")
 
 
 def read_table(
@@ -93,34 +89,27 @@ def read_table(
     -------
     pandas.DataFrame
         Stripped text, "" where empty, except that Parquet's number columns stay numbers. The index is the
-        row number that a spreadsheet shows. ``attrs["has_header"]`` is false if the names are ours.
+        row number that a spreadsheet shows. `attrs` holds what `as_numbers` needs to tell a decimal mark.
     """
-    path = Path(path)
-    marks = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
-    if decimal not in marks:
-        raise ValueError(f"--decimal is point or comma, not {decimal!r}.")
+    path, expected = Path(path), [*required, *expected]
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path.name} is larger than the limit of {MAX_BYTES / 1e9:g} GB.")
     if not path.is_file():
         raise ValueError(f"{path} is not a file. Give a CSV, TSV, ARFF, xlsx or Parquet file.")
-    expected = [*required, *expected]
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
-            contents = _read_parquet(path, max_rows)
+            table = _read_parquet(path, max_rows)
         elif path.suffix.lower() in (".xlsx", ".xlsm"):
-            contents = _read_workbook(path, expected, sheet, max_rows)
+            table = _read_workbook(path, expected, sheet, max_rows)
         elif path.name.lower().endswith((".arff", ".arff.gz")):
-            contents = _read_arff(_read_text(path, encoding), max_rows)
+            table = _read_arff(_read_text(path, encoding), max_rows)
         else:
-            contents = _read_delimited(rewrite(_read_text(path, encoding)), expected, max_rows)
-    except (pa.ArrowException, zipfile.BadZipFile, KeyError, ParseError) as error:
-        reason = str(error).partition("\n")[0]
-        raise ValueError(f"{path.name} is damaged, or is not what its name says: {reason!r:.150}") from error
-    check_names(contents.header.names, required, contents.header.is_written)
-    table = _tidy(contents.header.names, contents.cells)
-    notation = find_notation(table, contents.separator, marks[decimal])
-    # pandas copies attrs in every operation, so they stay small.
-    table.attrs = {"notation": notation, "has_header": contents.header.is_written}
+            table = _read_delimited(rewrite(_read_text(path, encoding)), expected, max_rows)
+    except _DAMAGE as error:
+        raise ValueError(f"{path.name} is damaged, or not what its name says: {str(error)!r:.150}") from error
+    check_names(table.columns, required)
+    table = _tidy(table)
+    table.attrs["decimal"] = {"point": ".", "comma": ","}[decimal] if decimal else find_decimal_mark(table)
     return table
 
 
@@ -133,162 +122,124 @@ def find_column(table: pd.DataFrame, name: str) -> str | None:
 
 
 def _read_text(path: Path, encoding: str | None) -> str:
-    """A file's text, unpacked if its name ends in .gz."""
+    """A file's text with plain line ends, unpacked if its name ends in .gz."""
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        file.seek(MAX_BYTES)  # which unpacks that far, but keeps nothing
+        if file.read(1):
+            raise ValueError(f"{path.name} unpacks to more than the limit of {MAX_BYTES / 1e9:g} GB.")
+        file.seek(0)
+        data = file.read()
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            file.seek(MAX_BYTES)  # which unpacks that far, but keeps nothing
-            if file.read(1):
-                raise ValueError(f"{path.name} unpacks to more than the limit of {MAX_BYTES / 1e9:g} GB.")
-            file.seek(0)
-            data = file.read()
-        return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff")
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"{path.name} is damaged, or is not what its name says: {error}.") from error
+        text = data.decode(encoding or json.detect_encoding(data))  # which reads a byte-order mark
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"{path.name} is not text in {encoding or 'UTF-8'} ({error}). Save it as 'CSV UTF-8' or xlsx, or "
             "pass --encoding: Excel's plain CSV is cp1252 in Western Europe and America, cp949 in Korea."
         ) from error
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _read_arff(text: str, max_rows: int) -> _Contents:
+def _read_arff(text: str, max_rows: int) -> pd.DataFrame:
     """liac-arff knows no comment after a value, and no dates. It would also cut an integer's fraction off and
     round long identifiers, so every attribute is declared to it as text."""
-    lines = (_ARFF_COMMENT.sub(r"\1", line).strip() for line in re.split("\r\n?|\n", text))
-    filled = {
-        n: _ARFF_ATTRIBUTE.sub(r"@attribute \1 string", line) for n, line in enumerate(lines, 1) if line
-    }
-    if any(line.startswith("{") for line in filled.values()):
+    bare = enumerate((_ARFF_COMMENT.sub(r"\1", line).strip() for line in text.split("\n")), start=1)
+    lines = {number: _ARFF_ATTRIBUTE.sub(r"@attribute \1 string", line) for number, line in bare if line}
+    if any(line.startswith("{") for line in lines.values()):
         raise ValueError("Sparse ARFF is not read. Save it with Weka's SparseToNonSparse filter, or as CSV.")
-    numbers = [n for n, line in filled.items() if not line.lower().startswith("@relation")]
     try:
-        file = arff.load(["@relation table", *map(filled.get, numbers)], return_type=arff.DENSE_GEN)
+        file = arff.load(["@relation table", *lines.values()], return_type=arff.DENSE_GEN)
     except (arff.ArffException, ValueError) as error:
         raise ValueError("An ARFF file needs @attribute lines that differ, and then a @data line.") from error
-    header, rows = Header([name for name, _ in file["attributes"]], 0), {}
-    numbers = numbers[len(header.names) + 1 :]
-    _check_size(len(numbers), len(header.names), max_rows)
-    for number in numbers:
+    names, rows = [name for name, _ in file["attributes"]], {}
+    _check_size(len(lines) - len(names) - 1, len(names), max_rows)
+    for number in list(lines)[len(names) + 1 :]:
         try:
             rows[number] = next(file["data"])
         except (arff.ArffException, StopIteration) as error:
             raise ValueError(
-                f"Row {number} is not {len(header.names)} values between commas, each in quotes if it has a "
-                f"space: {filled[number][:80]!r}."
+                f"Row {number} is not {len(names)} values between commas, each in quotes if it has a space: "
+                f"{lines[number][:80]!r}."
             ) from error
-    return _Contents(header, pd.DataFrame(rows.values(), list(rows), range(len(header.names)), dtype=TEXT))
+    return pd.DataFrame(rows.values(), list(rows), names, dtype=TEXT)
 
 
-def _read_delimited(text: str, expected: Sequence[str], max_rows: int) -> _Contents:
+def _read_delimited(text: str, expected: Sequence[str], max_rows: int) -> pd.DataFrame:
     if "\0" in text[:_START]:
         raise ValueError("The file is not text. Unpack it, or save it as 'CSV UTF-8' or xlsx.")
-    separator, rows = split_rows(text[:_START], expected)
-    header = find_header(rows, expected)
+    separator, start = split_rows(text[:_START], expected)
+    names, rows_before = find_header(start, expected)
     text = single_spaced(text) if separator == " " else text
-    return _Contents(header, _read_rows(text, header, max_rows, separator), separator)
-
-
-def _read_rows(text: str, header: Header, max_rows: int, separator: str) -> pd.DataFrame:
-    width = len(header.names)
-    _check_size(0, width, max_rows)
-    uneven: list[pyarrow.csv.InvalidRow] = []
-
-    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
-        uneven.append(row)
-        return "error" if row.text.replace(separator, "").strip() else "skip"
-
-    def number(row: pyarrow.csv.InvalidRow) -> int:
-        return row.number - header.lines_before + header.rows_before
-
-    columns = [str(n) for n in range(width)]
-    batches, length = [], 0
+    # Arrow takes a blank row of the wrong width only if it is empty, and no file that ends with its header.
+    text = re.sub(rf"\n[ \t{separator}]+(?=\n)", "\n", text + "\n\n")
+    columns, batches = [str(n) for n in range(len(names))], []
+    _check_size(0, len(names), max_rows)
     try:
-        for batch in pyarrow.csv.open_csv(
-            pa.BufferReader(text.encode() + b"\n\n"),  # Arrow refuses a file that ends with its header
-            pyarrow.csv.ReadOptions(column_names=columns, skip_rows=header.lines_before, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=skip_if_blank,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
+        for batch in csv.open_csv(
+            pa.BufferReader(text.encode()),
+            csv.ReadOptions(column_names=columns, skip_rows_after_names=rows_before, use_threads=False),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
         ):
             batches.append(batch)
-            length += len(batch)
-            _check_size(length + len(uneven) - 2, width, max_rows)
+            _check_size(sum(map(len, batches)) - 2, len(names), max_rows)
     except pa.ArrowInvalid as error:
-        if uneven and (row := uneven[-1]).text.replace(separator, "").strip():
+        if row := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+): (.*)", str(error)):
             raise ValueError(
-                f"The header has {width} cells, but row {number(row)} has {row.actual_columns}: "
-                f"{row.text[:80]!r}."
+                f"The header has {row[2]} cells, but row {row[1]} has {row[3]}: {row[4]!r}."
             ) from error
-        raise ValueError(
-            "The file cannot be split into rows: a quote is never closed, or a row is longer than 1 MB."
-        ) from error
-    if not batches:
-        return pd.DataFrame(columns=columns, dtype=TEXT)
-    table = pa.Table.from_batches(batches).to_pandas(types_mapper=lambda _: TEXT)
-    first = header.rows_before + 1
-    table.index = pd.RangeIndex(first, first + length + len(uneven)).drop([number(row) for row in uneven])
+        raise ValueError("The file has a quote that is never closed, or a row of over 1 MB.") from error
+    table = pa.Table.from_batches(batches).to_pandas(types_mapper=lambda _: TEXT).set_axis(names, axis=1)
+    table.index += rows_before + 1
+    table.attrs["separator"] = separator
     # Anywhere else, an open quote leaves its row short; in the last column it swallows later rows unseen.
-    last = table[columns[-1]]
-    broken = last[last.str.contains("\n", regex=False)]
-    if len(swallowed := broken[broken.str.count(re.escape(separator)) >= width - 1]):
+    broken = table.iloc[:, -1][table.iloc[:, -1].str.contains("\n", regex=False)]
+    if len(swallowed := broken[broken.str.count(re.escape(separator)) >= len(names) - 1]):
         raise ValueError(f"Row {swallowed.index[0]} opens a quote that runs on into the rows below it.")
     return table
 
 
-def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None, max_rows: int) -> _Contents:
+def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None, max_rows: int) -> pd.DataFrame:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-            raise ValueError(
-                f"{path.name} unpacks to over {MAX_WORKBOOK_BYTES / 1e6:g} MB. Use CSV or Parquet."
-            )
+            raise ValueError(f"{path.name} unpacks to over {MAX_WORKBOOK_BYTES / 1e6:g} MB. Save it as CSV.")
         has_merged_cells = any(b"mergeCell " in archive.read(name) for name in archive.namelist())
     # openpyxl's quick, read-only mode does not tell which cells are merged.
     with closing(openpyxl.load_workbook(path, read_only=not has_merged_cells, data_only=True)) as book:
-        headers = {}
-        for page in book.worksheets:
-            if book.read_only:
-                page.reset_dimensions()  # some programs write a wrong size
-            start = list(islice(_sheet_rows(page), ROWS_SEEN))
-            if value_key(sheet or page.title) == value_key(page.title) and any(
-                any(row.cells) for row in start
-            ):
-                headers[page.title] = find_header(start, expected)
-        found = {title: names_found(header.names, expected) for title, header in headers.items()}
+        pages = [page for page in book.worksheets if value_key(sheet or page.title) == value_key(page.title)]
+        starts = {page.title: list(islice(_sheet_rows(page), ROWS_SEEN)) for page in pages}
+        headers = {
+            title: find_header(rows, expected) for title, rows in starts.items() if any(map(any, rows))
+        }
+        found = {title: names_found(names, expected) for title, (names, _) in headers.items()}
         best = [title for title in found if found[title] == max(found.values())]
         if len(best) != 1:
             raise ValueError(f"Choose one of the sheets {listed(best or book.sheetnames)} with --sheet.")
-        title, header = best[0], headers[best[0]]
-        rows, width = {}, len(header.names)
-        for row in islice(_sheet_rows(book[title]), header.rows_before, None):
-            if any(row.cells):
-                rows[row.number], width = row.cells, max(width, len(row.cells))
-                _check_size(len(rows), width, max_rows)
-        for merged in book[title].merged_cells.ranges if has_merged_cells else ():
+        (names, rows_before), page, rows = headers[best[0]], book[best[0]], {}
+        for number, cells in enumerate(_sheet_rows(page), start=1):
+            if number > rows_before and any(cells):
+                rows[number], names = cells, names + [""] * (len(cells) - len(names))
+                _check_size(len(rows), len(names), max_rows)
+        for merged in page.merged_cells.ranges if has_merged_cells else ():
             for number in range(merged.min_row + 1, merged.max_row + 1):
                 if merged.min_row in rows and number in rows:
                     rows[number][merged.min_col - 1] = rows[merged.min_row][merged.min_col - 1]
-    names, *body = (cells + [""] * (width - len(cells)) for cells in [header.names, *rows.values()])
-    cells = pd.DataFrame(body, index=list(rows), columns=range(width), dtype=TEXT)
-    return _Contents(header._replace(names=names), cells)
+    padded = [cells + [""] * (len(names) - len(cells)) for cells in rows.values()]
+    return pd.DataFrame(padded, list(rows), names, dtype=TEXT)
 
 
-def _sheet_rows(page: "openpyxl.worksheet.worksheet.Worksheet") -> Iterator[Row]:
-    for number, values in enumerate(page.iter_rows(values_only=True), start=1):
-        yield Row(number, ["" if value is None else str(value).strip() for value in values])
+def _sheet_rows(page: "openpyxl.worksheet.worksheet.Worksheet") -> Iterator[list[str]]:
+    if page.parent.read_only:
+        page.reset_dimensions()  # some programs write a wrong size
+    for values in page.iter_rows(values_only=True):
+        yield ["" if value is None else str(value).strip() for value in values]
 
 
-def _read_parquet(path: Path, max_rows: int) -> _Contents:
-    with pyarrow.parquet.ParquetFile(path) as file:
-        header = Header(file.schema_arrow.names, 0)
-        _check_size(file.metadata.num_rows, len(header.names), max_rows)
-        columns = file.read().columns
-    table = pd.DataFrame({n: _parquet_column(column) for n, column in enumerate(columns)})
-    table.index += 1
-    return _Contents(header, table)
+def _read_parquet(path: Path, max_rows: int) -> pd.DataFrame:
+    with parquet.ParquetFile(path) as file:
+        _check_size(file.metadata.num_rows, len(file.schema_arrow), max_rows)
+        stored = file.read()
+    table = pd.concat(map(_parquet_column, stored.columns), axis=1).set_axis(stored.column_names, axis=1)
+    return table.set_axis(table.index + 1)
 
 
 def _parquet_column(column: pa.ChunkedArray) -> pd.Series:
@@ -301,31 +252,27 @@ def _parquet_column(column: pa.ChunkedArray) -> pd.Series:
     return column.cast(pa.large_string()).to_pandas(types_mapper=lambda _: TEXT)
 
 
-def _tidy(names: list[str], table: pd.DataFrame) -> pd.DataFrame:
-    columns = {}
-    row_is_filled = np.zeros(len(table), dtype=bool)
-    for position, (name, (_, cells)) in enumerate(zip(names, table.items(), strict=True), start=1):
-        is_text = cells.dtype == TEXT
-        cells = cells.fillna("").str.strip() if is_text else cells
-        filled = (cells != "" if is_text else cells.notna()).to_numpy(dtype=bool)
+def _tidy(table: pd.DataFrame) -> pd.DataFrame:
+    """Stripped cells under names that differ, without empty rows, or empty columns that have no name."""
+    columns, row_is_filled = {}, pd.Series(False, table.index)
+    for position, (name, cells) in enumerate(table.items(), start=1):
+        cells = cells.fillna("").str.strip() if cells.dtype == TEXT else cells
+        filled = (cells != "" if cells.dtype == TEXT else cells.notna()).to_numpy(dtype=bool)
         row_is_filled |= filled
         name = name.strip() or (f"column {position}" if filled.any() else "")
         if name in columns:
             raise ValueError(f"Two columns are named {name!r}. Rename or remove one.")
         if name:
-            columns[name] = cells.rename(name)
+            columns[name] = cells
     if not row_is_filled.any():
         raise ValueError("The table has a header but no rows.")
-    table = pd.DataFrame(columns, copy=False)
-    return table if row_is_filled.all() else table[row_is_filled]
+    tidy = pd.DataFrame(columns, copy=False)[row_is_filled]
+    tidy.attrs = table.attrs
+    return tidy
 
 
 def _check_size(rows: int, columns: int, max_rows: int) -> None:
-    limits = {
-        "rows": (rows, max_rows),
-        "columns": (columns, MAX_COLUMNS),
-        "cells": (rows * columns, MAX_CELLS),
-    }
-    for what, (count, limit) in limits.items():
+    counts = {"rows": rows, "columns": columns, "cells": rows * columns}
+    for (what, count), limit in zip(counts.items(), (max_rows, MAX_COLUMNS, MAX_CELLS), strict=True):
         if count > limit:
             raise ValueError(f"The table has more than the limit of {limit:,} {what}.")

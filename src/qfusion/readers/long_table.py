@@ -1,4 +1,4 @@
-"""Files of results, with a row, a column or a file for each model, as one long table of two models."""
+"""Predictions or scores, with a row, a column or a file for each model, as one long table of two models."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qfusion.readers.cells import TEXT, as_categories, name_key, value_key
+from qfusion.readers.headers import describe_names
 from qfusion.readers.tables import find_column, read_table
 from qfusion.text import listed
 
@@ -21,7 +22,7 @@ _OTHER_NAMES = {
 }
 
 
-def read_results(
+def read_long_table(
     paths: Sequence[Path], a: str, b: str, *, columns: Mapping[str, str], **options: Any
 ) -> pd.DataFrame:
     """The rows of models `a` and `b`. Other models need not be complete.
@@ -50,13 +51,11 @@ def read_results(
         table = _stack(list(map(_from_file, tables, paths, _models_of(paths, a, b)))).astype(TEXT).fillna("")
     else:
         table = tables[0] if "model" in tables[0] else _stack(list(_from_columns(tables[0], a, b)))
-    models = read_names(table, ["model"])["model"]
-    keys = [value_key(name) for name in models.cat.categories]
+    models = read_names(table, ["model"])["model"].cat
+    keys = [value_key(name) for name in models.categories]
     if unknown := [name for name in (a, b) if value_key(name) not in keys]:
-        raise ValueError(
-            f"No model is named {listed(unknown)}. The models are {listed(models.cat.categories)}."
-        )
-    codes = pd.Index([value_key(a), value_key(b)]).get_indexer(keys)[models.cat.codes]
+        raise ValueError(f"No model is named {listed(unknown)}. The models are {listed(models.categories)}.")
+    codes = pd.Index([value_key(a), value_key(b)]).get_indexer(keys)[models.codes]
     table = table.assign(model=pd.Categorical.from_codes(codes, [a, b]))[codes >= 0]
     read_names(table, [*columns.keys() & {"group"}])  # if it was asked for, it may not be empty
     return table
@@ -87,15 +86,10 @@ def pair_rows(table: pd.DataFrame, keys: list[str]) -> tuple[np.ndarray, np.ndar
     if repeats := first_clash(table, ["model", *keys]):
         one, other = repeats
         differ = one.index[one.map(str) != other.map(str)]
-        advice = (
-            "Number cases across all folds, and give each repeat of the cross-validation its own seed."
-            if "fold" in differ
-            else "A column that tells runs apart must be named 'seed' or 'fold'. Name one that tells data "
-            "sets or settings apart 'dataset', and each is compared by itself."
-        )
         raise ValueError(
             f"Rows {one.name} and {other.name} are both {describe(one)}, and differ in "
-            f"{listed(differ) or 'nothing'}. {advice}"
+            f"{listed(differ) or 'nothing'}. Number cases across all folds. A column that tells runs apart "
+            "must be named 'seed' or 'fold', and one that tells data sets or settings apart, 'dataset'."
         )
     if len(alone := table[~table.duplicated(keys, keep=False)]):
         raise ValueError(
@@ -126,18 +120,13 @@ def _read_with_roles(
 
 def _from_columns(table: pd.DataFrame, a: str, b: str) -> Iterator[pd.DataFrame]:
     """A table for each model's one column, or for each of MODEL_seed0, MODEL_seed1 and so on."""
-    found: list[tuple[str, str, str | None]] = []  # model, column and seed
+    found: list[tuple[str, str, str | None]] = []  # the model, the column and its seed
     for model in (a, b):
-        pattern = rf"{re.escape(name_key(model))}(?:[ -](?:seed|run)[ -]?(\d+))?"
-        matches = {column: re.fullmatch(pattern, name_key(column)) for column in table}
-        seeds = {column: match[1] for column, match in matches.items() if match}
-        if not seeds:
-            raise ValueError(
-                f"No column is named 'model' or {model!r}. The columns are {listed(table, most=60)}. "
-                "If each model has a file of its own, give them all."
-            )
-        own = find_column(table, model)
-        found += [(model, own, None)] if own else [(model, *each) for each in seeds.items()]
+        pattern = rf"{re.escape(name_key(model))}[ -](?:seed|run)[ -]?(\d+)"
+        seeds = [(model, c, match[1]) for c in table if (match := re.fullmatch(pattern, name_key(c)))]
+        if not (own := find_column(table, model)) and not seeds:
+            raise ValueError(f"No column is named 'model' or {model!r}. {describe_names(table.columns)}")
+        found += [(model, own, None)] if own else seeds
     shared = _with_cases(table.drop(columns=[column for _, column, _ in found]))
     for model, column, seed in found:
         if seed and "seed" in shared:
@@ -157,12 +146,10 @@ def _from_file(table: pd.DataFrame, path: Path, model: str) -> pd.DataFrame:
 
 def _models_of(paths: Sequence[Path], a: str, b: str) -> list[str]:
     """The model that each path names last. Two files that name neither are a's and then b's."""
-    spelled = {re.escape(name_key(model)): model for model in sorted((a, b), key=len, reverse=True)}
-    pattern = "|".join(rf"(?<![^\W_])({name})(?![^\W_])" for name in spelled)
-    models = []
-    for path in paths:
-        matches = list(re.finditer(pattern, name_key(str(path))))
-        models.append(spelled[re.escape(matches[-1][0])] if matches else str(path))
+    spelled = {name_key(model): model for model in sorted((a, b), key=len, reverse=True)}
+    pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, spelled))})(?!\w)"
+    named = [re.findall(pattern, name_key(str(path))) for path in paths]
+    models = [spelled[names[-1]] if names else str(path) for path, names in zip(paths, named, strict=True)]
     return [a, b] if len(paths) == 2 and {a, b}.isdisjoint(models) else models
 
 
