@@ -10,7 +10,7 @@ from scipy import sparse
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from qfusion.auditing.networks import Arguments, all_seeded
-from qfusion.circuits.listening import Listener, listening
+from qfusion.auditing.routing import no_circuits
 from qfusion.data.splits import TEST, TRAINING, VALIDATION
 from qfusion.readers.samples import Sample, check_size, number_labels
 from qfusion.text import listed
@@ -21,6 +21,7 @@ class GivenSample(Sample):
     """For a model that takes several tensors, a row of `x` holds them flattened, end to end."""
 
     arguments: Arguments
+    given_labels: np.ndarray
 
 
 class _Part(NamedTuple):
@@ -44,7 +45,8 @@ def as_sample(
     parts = list(by_role.values())
     frames = [part.x for part in parts]
     x = pd.concat(frames, ignore_index=True) if isinstance(X, pd.DataFrame) else np.concatenate(frames)
-    numbers, classes = number_labels(np.concatenate([part.labels for part in parts]), "y")
+    labels = np.concatenate([part.labels for part in parts])
+    numbers, classes = number_labels(labels, "y")
     sizes = [len(part.labels) for part in parts]
     group_numbers = None
     if groups is not None:
@@ -65,6 +67,7 @@ def as_sample(
         parts=None if test is None else np.repeat(list(by_role), sizes),
         notes=("The Dataset was read once, so any random augmentation in it is fixed.",) if y is None else (),
         arguments=parts[0].arguments,
+        given_labels=labels,
     )
 
 
@@ -151,10 +154,8 @@ def _read_dataset(dataset: Any) -> tuple[list[np.ndarray], np.ndarray]:
             raise TypeError("Each item of the Dataset must hold the model's inputs and then the label.")
         return [_as_array(value) for value in item]
 
-    advice = (
-        "It does so in the Dataset, where no control can replace it. Move it into the model or preprocess=."
-    )
-    with all_seeded(0, "dataset"), listening(Listener(set(), advice)):
+    cause = "The Dataset runs a circuit, where no control can replace it."
+    with all_seeded(0, "dataset"), no_circuits(cause, "Move it into the model or preprocess=."):
         check_size(len(dataset), sum(array.size for array in arrays(dataset[0])[:-1]))
         items = [arrays(dataset[row]) for row in range(len(dataset))]
     if len({tuple(array.shape for array in item[:-1]) for item in items}) > 1:

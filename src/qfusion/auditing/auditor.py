@@ -1,33 +1,30 @@
 """`audit`: read the inputs, draw the splits, probe the model, fit every arm, and judge."""
 
-import pickle
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import cloudpickle
-import joblib
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from qfusion.auditing import report
-from qfusion.auditing.arms import BASELINES, HYBRID, PLANTED, STRESSES
 from qfusion.auditing.arrays import as_inputs, as_sample
+from qfusion.auditing.baselines import unsuited_baselines
 from qfusion.auditing.design import Design, Split, leaks_found, make_design
-from qfusion.auditing.fitting import ArmFit, Trial, train_together, unsuited_baselines
+from qfusion.auditing.fitting import ArmFit, Trial
 from qfusion.auditing.folder import Folder, open_folder
-from qfusion.auditing.inputs import CONTROLS, Settings, default_metric
-from qfusion.auditing.judging import Judge
+from qfusion.auditing.judging import Judge, beats_the_first_two
+from qfusion.auditing.names import BASELINES, CONFIRMING, HYBRID, NO_ENTANGLERS, PLANTED, STRESSES
 from qfusion.auditing.networks import Factory, all_seeded
-from qfusion.auditing.probe import Probe, probe_model
+from qfusion.auditing.preparation import PreparedSplit
+from qfusion.auditing.probe import probe_model
 from qfusion.auditing.result import Audit
-from qfusion.circuits.call_forms import Survey
+from qfusion.auditing.settings import CONTROLS, Settings, default_metric
+from qfusion.auditing.workers import Study, Workers, fixed_threads
 from qfusion.data.splits import TEST
 from qfusion.readers.cells import value_key
 from qfusion.readers.samples import Sample
@@ -51,6 +48,7 @@ def audit(
     controls: Iterable[str] = CONTROLS,
     baselines: Mapping[str, Any] | None = None,
     quantum: str | type | Iterable[str | type] = (),
+    twin: Factory | None = None,
     preprocess: Any = None,
     output: str | None = None,
     train: Callable[..., Any] | None = None,
@@ -59,7 +57,7 @@ def audit(
     batch_size: int = 32,
     patience: int = 8,
     device: str = "cpu",
-    jobs: int = 1,
+    jobs: int | None = None,
     scheduler: str | None = None,
     out: str | Path | None = None,
     progress: bool = True,
@@ -88,18 +86,22 @@ def audit(
     margin
         The largest difference that does not matter.
     controls
-        Which to run besides the two that decide the verdict.
+        Which to run besides those that decide the verdict.
     baselines
         Your own rivals by name: scikit-learn classifiers, or functions that return a torch module.
     quantum
         The name or class of each module that runs a circuit which the audit does not find by itself.
+    twin
+        A function that builds your model without its entangling gates, where the audit can't remove them
+        itself, as in Qiskit. The verdict is never ``better`` without one.
     preprocess
         A scikit-learn transformer, refitted on the training rows of each split.
     output
         "logits", "probabilities", "log_probabilities" or "expectation", if the probe can't tell.
     train
         ``train(model, training, validation, learning_rate)``, in place of our loop. Each set is a tuple of
-        tensors: the inputs, then class numbers. It trains the model in place, or returns the trained one.
+        tensors: the inputs, then the labels as you gave them, or class numbers in place of text. It trains
+        the model in place, or returns the trained one.
     learning_rates
         Every arm tries each in every split, and keeps the best on the validation rows.
     epochs, batch_size, patience
@@ -108,7 +110,7 @@ def audit(
         Where torch computes.
     jobs, scheduler
         How many processes fit at once (-1 for all cores), or the address of a dask scheduler. Neither
-        changes the predictions.
+        changes the predictions. By default all cores are used if the first split shows that it pays.
     out
         A folder for the report and for each finished fit. Calling again resumes.
     progress
@@ -119,7 +121,7 @@ def audit(
     Audit
         With ``verdict``, ``headline``, and a `Comparison` for each control in ``comparisons``.
     """
-    if not isinstance(jobs, Integral) or (jobs < 1 and jobs != -1):
+    if jobs is not None and (not isinstance(jobs, Integral) or (jobs < 1 and jobs != -1)):
         raise ValueError(f"jobs must be a whole number of at least 1, or -1 for all cores, not {jobs!r}.")
     sample = (
         X
@@ -146,71 +148,51 @@ def audit(
         patience=patience,
         device=device,
         quantum=tuple(quantum) if isinstance(quantum, list | tuple | set) else (quantum,),
+        twin=twin,
         arguments=getattr(sample, "arguments", ()),
     )
     # Whatever the user's code draws outside a fit is repeatable, and their own streams stay where they were.
     with all_seeded(0, "audit"), torch.enable_grad():
-        return _run(make_model, sample, settings, _Workers(jobs, scheduler, progress), out)
-
-
-_Task = list[tuple[Split, list[str]]]  # splits that are fitted together, and the arms that each lacks
-_NEED_THE_HYBRID = (HYBRID, PLANTED, *STRESSES)
-
-
-class _Workers(NamedTuple):
-    jobs: int
-    scheduler: str | None
-    show_progress: bool
-
-
-class _Study(NamedTuple):
-    """All that any process needs to fit an arm on a split."""
-
-    sample: Sample
-    settings: Settings
-    probe: Probe
-    in_preprocess: Survey | None
-
-    def fits(self, task: _Task) -> Iterator[tuple[Split, str, ArmFit]]:
-        trials = [
-            (Trial(self.sample, split, self.settings, self.in_preprocess), names) for split, names in task
-        ]
-        wanted = dict.fromkeys(name for _, names in task for name in names)
-        if len(trials) > 1:
-            with_hybrid = [trial for trial, names in trials if set(names) & set(_NEED_THE_HYBRID)]
-            train_together(with_hybrid, HYBRID, self.probe)
-        for name in wanted:
-            missing = [trial for trial, names in trials if name in names]
-            if len(trials) > 1 and name != HYBRID and (name == PLANTED or self.probe.sizes.get(name)):
-                train_together(missing, name, self.probe)
-            for trial in missing:
-                yield trial.split, name, trial.fit(name, self.probe)
+        return _run(make_model, sample, settings, Workers(jobs, scheduler), out, progress)
 
 
 def _run(
-    make_model: Factory, sample: Sample, settings: Settings, workers: _Workers, out: str | Path | None
+    make_model: Factory,
+    sample: Sample,
+    settings: Settings,
+    workers: Workers,
+    out: str | Path | None,
+    progress: bool,
 ) -> Audit:
     design = make_design(sample, settings.folds)
     splits = [split for seed in settings.seeds for split in design.splits(int(seed))]
     judge = Judge(design, splits, settings)
     rehearsal = judge.rehearse()
-    first = Trial(sample, design.splits(0)[0], settings)
+    first = PreparedSplit(sample, design.splits(0)[0], settings)
     probe = probe_model(make_model, first)
-    study = _Study(sample, settings, probe, first.in_preprocess)
+    study = Study(sample, settings, probe)
     plain = list(BASELINES) if "baselines" in settings.controls else []
     unsuited = unsuited_baselines(first, splits, sample.y) if plain else {}
     others = [name for name in [*plain, *settings.baselines] if name not in {*unsuited, *probe.sizes}]
-    names = [*probe.sizes, *others, *([PLANTED] if probe.row_orders else []), *probe.stresses]
+    names = [*probe.arms, *others, *([PLANTED] if probe.row_orders else []), *probe.stresses]
     leaks = leaks_found(design)
 
     with open_folder(out) as folder:
-        with _threads(probe.threads):
-            folder.claim(design, first, probe, names)
+        with fixed_threads(probe.threads):
+            folder.claim(Trial(first, probe))
             _repeat_saved_fits(study, design, folder)
             print(*report.plan(design, settings, probe, rehearsal), sep="\n", flush=True)
-            fits = _all_fits(study, splits, names, folder, workers)
-        arms = {name: judge.pool(each) for name, each in fits.items()}
-        comparisons = judge.verdicts(arms, probe)
+            fit = partial(_all_fits, study, splits, folder, workers, progress)
+            arms = {name: judge.pool(each) for name, each in fit(names).items()}
+            comparisons = judge.verdicts(arms, probe)
+            missing = [name for name in CONFIRMING if name in probe.sizes and name not in arms]
+            if missing and beats_the_first_two(comparisons):
+                print("The hybrid beats the first two controls, so it now meets the harder ones.", flush=True)
+                arms |= {name: judge.pool(each) for name, each in fit(missing).items()}
+                comparisons = judge.verdicts(arms, probe)
+        skipped = probe.skipped | unsuited
+        if NO_ENTANGLERS not in settings.controls and not beats_the_first_two(comparisons):
+            skipped.pop(NO_ENTANGLERS, None)
         result = Audit(
             design=design,
             settings=settings,
@@ -219,7 +201,7 @@ def _run(
             comparisons=comparisons,
             planted=judge.positive_control(arms, comparisons) if PLANTED in arms else None,
             folds=judge.folds,
-            skipped=probe.skipped | unsuited,
+            skipped=skipped,
             leaks=tuple(leaks),
             reference=getattr(make_model, "reference_description", None),
         )
@@ -228,7 +210,7 @@ def _run(
     return result
 
 
-def _repeat_saved_fits(study: _Study, design: Design, folder: Folder) -> None:
+def _repeat_saved_fits(study: Study, design: Design, folder: Folder) -> None:
     """A user's training function or classifier can change in ways that only running it shows."""
     settings = study.settings
     checks = {name: f"the baseline {name!r}" for name in settings.baselines if name not in study.probe.sizes}
@@ -238,95 +220,28 @@ def _repeat_saved_fits(study: _Study, design: Design, folder: Folder) -> None:
         for seed in folder.saved_seeds(name):
             split = design.splits(seed)[0]
             if before := folder.load(split, name):
-                [(_, _, again)] = study.fits([(split, [name])])
+                [(_, _, again)] = study.fits((split, [name]))
                 if not np.allclose(again.probabilities, before.probabilities, atol=1e-3):
                     folder.refuse(f"{subject}, which did not repeat a saved fit")
                 break
 
 
 def _all_fits(
-    study: _Study, splits: list[Split], names: list[str], folder: Folder, workers: _Workers
+    study: Study, splits: list[Split], folder: Folder, workers: Workers, progress: bool, names: list[str]
 ) -> dict[str, list[ArmFit]]:
     """Load the fits that the folder holds, and run the others."""
     fits = {(split[:2], name): fit for split in splits for name in names if (fit := folder.load(split, name))}
     lacking = [(split, [name for name in names if (split[:2], name) not in fits]) for split in splits]
-    lacking, size = [(split, missing) for split, missing in lacking if missing], study.probe.splits_at_once
-    tasks = [lacking[start : start + size] for start in range(0, len(lacking), size)]
+    tasks = [(split, missing) for split, missing in lacking if missing]
     trained = [name for name in names if name not in STRESSES]
     total, saved = len(splits) * len(trained), sum(name in trained for _, name in fits)
     if saved:
         print(f"Resuming: {saved:,} of {total:,} fits are already saved.", flush=True)
     interval = 0.1 if sys.stderr.isatty() else 5
-    is_hidden = not (workers.show_progress and tasks)
+    is_hidden = not (progress and tasks)
     with tqdm(total=total - saved, unit="fit", disable=is_hidden, mininterval=interval, smoothing=0) as bar:
-        for split, name, fit in _finished(study, tasks, workers):
+        for split, name, fit in workers.fits(study, tasks):
             folder.save(split, name, fit)
             fits[split[:2], name] = fit
             bar.update(name in trained)
     return {name: [fits[split[:2], name] for split in splits] for name in names}
-
-
-def _finished(study: _Study, tasks: list[_Task], workers: _Workers) -> Iterator[tuple[Split, str, ArmFit]]:
-    jobs = max(joblib.cpu_count() // study.probe.threads, 1) if workers.jobs == -1 else workers.jobs
-    if not tasks or (jobs == 1 and workers.scheduler is None):
-        for task in tasks:
-            yield from study.fits(task)
-        return
-    try:
-        # As an array, so that joblib and dask send it to each worker once.
-        packed = np.frombuffer(cloudpickle.dumps(study), dtype=np.uint8)
-    except (TypeError, pickle.PicklingError) as error:
-        raise ValueError(f"The model can't be sent to another process ({error}). Use jobs=1.") from error
-    if workers.scheduler is None:
-        parallel = joblib.Parallel(jobs, return_as="generator_unordered")
-        for fits in parallel(joblib.delayed(_fit_elsewhere)(packed, task) for task in _divided(tasks, jobs)):
-            yield from fits
-        return
-    from qfusion.runs.cluster import connect
-
-    with connect(workers.scheduler) as client:
-        from distributed import as_completed
-
-        client.wait_for_workers(1)
-        sent = client.scatter(packed, hash=False)
-        tasks = _divided(tasks, len(client.nthreads()))
-        futures = [client.submit(_fit_elsewhere, sent, task, pure=False) for task in tasks]
-        for future in as_completed(futures, loop=client.loop):
-            yield from future.result()
-
-
-def _divided(tasks: list[_Task], workers: int) -> list[_Task]:
-    """With few tasks a worker, each arm is a task. Those that need the trained hybrid stay with it."""
-    if len(tasks) >= 4 * workers:
-        return tasks
-    divided: dict[tuple[int, str], _Task] = {}
-    for number, task in enumerate(tasks):
-        for split, names in task:
-            groups: dict[str, list[str]] = {}
-            for name in names:
-                groups.setdefault(HYBRID if name in _NEED_THE_HYBRID else name, []).append(name)
-            for leader, group in groups.items():
-                divided.setdefault((number, leader), []).append((split, group))
-    return list(divided.values())
-
-
-def _fit_elsewhere(packed: np.ndarray, task: _Task) -> list[tuple[Split, str, ArmFit]]:
-    study = pickle.loads(packed.data)
-    with _one_fit_at_a_time, _threads(study.probe.threads):
-        return list(study.fits(task))
-
-
-# A dask worker may have several threads, and they would share torch's random generator.
-_one_fit_at_a_time = threading.Lock()
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    """The rounding of a sum depends on the thread count, so every process fits with the same."""
-    before = torch.get_num_threads()
-    try:
-        with threadpool_limits(count):
-            torch.set_num_threads(count)
-            yield
-    finally:
-        torch.set_num_threads(before)

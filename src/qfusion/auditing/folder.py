@@ -3,36 +3,30 @@
 import hashlib
 import io
 import json
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from filelock import FileLock, Timeout
+from torch import Tensor, nn
 
-from qfusion.auditing.arms import DECIDING, HYBRID, tolerating_dead_rows
-from qfusion.auditing.design import Design, Split
+from qfusion.auditing.checks import gradients
+from qfusion.auditing.design import Split
 from qfusion.auditing.fitting import ArmFit, Trial
-from qfusion.auditing.networks import Classifier, all_seeded
-from qfusion.auditing.probe import Probe, nudged
-from qfusion.auditing.training import descend, predict
-from qfusion.circuits.surgery import copy_model
-from qfusion.models.streams import seeded
+from qfusion.auditing.names import HYBRID
+from qfusion.auditing.networks import Network
 from qfusion.runs.files import write_atomically
 
-FORMAT = 2
+FORMAT = 3
 IDENTITY, FITS, WRITTEN = "identity.json", "fits", ".qfusion-written.json"
 RESULTS = ("report.html", "predictions.csv", "result.json", "table.tex")
 
 _OPTIONS = ("folds", "metric", "learning_rates", "epochs", "batch_size", "patience", "device")
-# Format 1's stand-ins ignored the scale of the circuit's gates and readouts.
-_UNFAIR_IN_FORMAT_1 = (*DECIDING, "sine_cosine")
-_NO_FUNCTION_IN_FORMAT_1 = hashlib.sha256(b"'None'").hexdigest()[:16]
+EARLIER = "earlier-audit"  # where the files of formats 1 and 2 are kept
 
 
 class Folder:
@@ -40,19 +34,18 @@ class Folder:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self._trusted_in_format_1: set[str] = set()
 
     def load(self, split: Split, name: str) -> ArmFit | None:
-        """None if the fit has to be run: it is missing, damaged, or no longer holds."""
-        if self.path is None:
+        """None if the fit has to be run: it is missing or damaged, or its split has changed."""
+        if self.path is None or not (path := self.path / _file_name(split, name)).exists():
             return None
+        contents = io.BytesIO(path.read_bytes())
         try:
-            with np.load(self.path / _file_name(split, name), allow_pickle=False) as file:
+            with np.load(contents, allow_pickle=False) as file:
                 details, probabilities = json.loads(str(file["details"])), file["probabilities"]
-            rows = details.pop("rows", None)  # which format 1 did not store
-            holds = rows == _rows_digest(split) if rows else name in self._trusted_in_format_1
-            return ArmFit(probabilities, **details) if holds else None
-        except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            rows = details.pop("rows")
+            return ArmFit(probabilities, **details) if rows == _rows_digest(split) else None
+        except Exception:  # one flipped bit can make zipfile raise nearly anything
             return None
 
     def save(self, split: Split, name: str, fit: ArmFit) -> None:
@@ -61,23 +54,17 @@ class Folder:
             np.savez(contents, probabilities=details.pop("probabilities"), details=json.dumps(details))
             write_atomically(self.path / _file_name(split, name), contents.getvalue())
 
-    def claim(self, design: Design, first: Trial, probe: Probe, names: list[str]) -> None:
+    def claim(self, first: Trial) -> None:
         """Check that the saved fits came from the same data, settings and models, and record any new arms.
 
         `first` must be the same split whichever seeds are asked for.
         """
         if self.path is None:
             return
+        _set_earlier_format_aside(self.path)
         saved = self._saved_identity(self.path)
         check_overwriting(self.path)
-        asked, measured = _asked(first), _measured(first, probe)
-        # Format 1 drew other folds where cases are now regrouped, and put frozen parts in training mode.
-        is_as_in_format_1 = not (design.regrouped or first.network(HYBRID, probe).kept_in_eval)
-        if is_as_in_format_1:
-            self._trusted_in_format_1 = {HYBRID} if first.filters else set(names) - set(_UNFAIR_IN_FORMAT_1)
-        rows = _rows_digest(first.split)
-        if saved and "format" not in saved:
-            saved = _from_format_1(saved) | {"rows": rows if is_as_in_format_1 else None}
+        asked, measured, rows = _asked(first), _measured(first), _rows_digest(first.split.split)
         if saved.get("rows") != rows:  # the measurements can't be compared, and no saved fit will be reused
             saved = {key: value for key, value in saved.items() if key in asked}
         identity = asked | measured
@@ -109,7 +96,7 @@ class Folder:
                 f"{path / IDENTITY} is damaged or is not an audit's, so nothing shows where the fits beside "
                 "it came from. Restore it, or choose another folder."
             )
-        if saved.get("format", 1) > FORMAT:
+        if saved["format"] > FORMAT:
             raise ValueError(f"{path} was written by a later qfusion. Upgrade, or choose another folder.")
         # Until a fit is saved there is nothing to mix, so a corrected first attempt may go ahead.
         return saved if any((path / FITS).glob("*.npz")) else {}
@@ -132,6 +119,7 @@ def open_folder(path: str | Path | None) -> Iterator[Folder]:
 
 def write_results(folder: Path, contents: dict[str, bytes]) -> None:
     """Write the files, and remember their checksums so that a later audit knows them for its own."""
+    _set_earlier_format_aside(folder)
     before = check_overwriting(folder)
     # First, and with the old checksums, so that a crash halfway leaves no file unaccounted for.
     written = {name: [before.get(name), _checksum(data)] for name, data in contents.items()}
@@ -144,12 +132,6 @@ def check_overwriting(folder: Path) -> dict[str, str]:
     """Refuse a folder where a result's name is taken by a file that an audit did not leave just so."""
     present = {name: _checksum((folder / name).read_bytes()) for name in RESULTS if (folder / name).exists()}
     written = _read_json(folder / WRITTEN)
-    if not written and {"headline", "comparisons", "leakage"} <= _read_json(folder / "result.json").keys():
-        # Format 1 kept no checksums, but it wrote its files within moments of one another.
-        then = (folder / "result.json").stat().st_mtime
-        written = {
-            name: [present[name]] for name in present if abs((folder / name).stat().st_mtime - then) < 5
-        }
     if taken := [name for name, checksum in present.items() if checksum not in written.get(name, ())]:
         raise ValueError(
             f"{folder} already holds {', '.join(taken)}, which an audit did not write or which was edited "
@@ -158,16 +140,39 @@ def check_overwriting(folder: Path) -> dict[str, str]:
     return present
 
 
+def _set_earlier_format_aside(folder: Path) -> None:
+    """The controls of formats 1 and 2 could be unfair, unseen. So no fit is reused, and no file is lost."""
+    identity = _read_json(folder / IDENTITY)
+    if "the data" not in identity or identity.get("format", 1) >= FORMAT:
+        return
+    (folder / EARLIER).mkdir(exist_ok=True)
+    names = [name for name in (*RESULTS, FITS, WRITTEN, IDENTITY) if (folder / name).exists()]
+    if taken := [name for name in names if (folder / EARLIER / name).exists()]:
+        raise ValueError(
+            f"{folder / EARLIER} already holds {', '.join(taken)}. Move it, or choose another folder."
+        )
+    for name in names:  # the identity goes last, so that a crash halfway leaves the rest to the next call
+        (folder / name).rename(folder / EARLIER / name)
+    print(
+        f"{folder} is from an earlier qfusion, whose fits can't be trusted, so all are refitted. Its report and "
+        f"predictions are kept in {folder / EARLIER}.",
+        flush=True,
+    )
+
+
 def _asked(trial: Trial) -> dict[str, Any]:
     """Seeds, controls and the margin may change. A training function is checked by repeating a fit."""
     settings = trial.settings
     asked: dict[str, Any] = {option: repr(getattr(settings, option)) for option in _OPTIONS}
-    return asked | {"the data": trial.sample.checksum(), "the training function": settings.train is not None}
+    return asked | {
+        "the data": trial.split.sample.checksum(),
+        "the training function": settings.train is not None,
+    }
 
 
-def _measured(trial: Trial, probe: Probe) -> dict[str, Any]:
+def _measured(trial: Trial) -> dict[str, Any]:
     """What the user's code does. Its text, and the versions that run it, are free to change."""
-    test = trial.test.reshape(len(trial.test), -1)
+    probe, test = trial.probe, trial.split.test.reshape(len(trial.split.test), -1)
     mixture = np.random.default_rng(0).uniform(size=test.shape[1])
     results = {
         "result": test.mean(axis=0, dtype=float)[:256].tolist(),
@@ -176,7 +181,7 @@ def _measured(trial: Trial, probe: Probe) -> dict[str, Any]:
     measured: dict[str, Any] = {"the preprocessing": results}
     for name in probe.blueprints:
         key = "the model" if name == HYBRID else f"the baseline {name!r}"
-        measured[key] = _behaviour(trial.network(name, probe), trial)
+        measured[key] = _behaviour(trial.network(name), trial.split.rows[0][:16])
     measured["the model"]["quantum parts"] = " ".join(f"{c.qubits}:{c.angles}" for c in probe.circuits)
     for name, baseline in trial.settings.baselines.items():
         if hasattr(baseline, "get_params"):
@@ -186,39 +191,16 @@ def _measured(trial: Trial, probe: Probe) -> dict[str, Any]:
     return measured
 
 
-def _behaviour(start: Classifier, trial: Trial) -> dict[str, Any]:
-    """Its predictions, its first two steps of training, and its predictions at quite other weights."""
-    network, rows = copy_model(start), trial.rows[0][:16]
-    tolerating_dead_rows(network)
-
-    def predictions(each: Classifier) -> list[float]:
-        with all_seeded(0, "identity"):
-            return predict(each, rows).ravel().tolist()
-
-    marks: dict[str, Any] = {"output": network.output, "weights": sum(map(torch.numel, network.parameters()))}
-    if not np.array_equal(first := predictions(network), predictions(network), equal_nan=True):
+def _behaviour(network: Network, rows: Tensor) -> dict[str, Any]:
+    """Its outputs at its first weights and at quite other ones, and its gradients in training."""
+    weights = sum(map(torch.numel, network.parameters()))
+    marks: dict[str, Any] = {"output": network.blueprint.output, "weights": weights}
+    first, again = (gradients(network.eval(), rows)[0].flatten().tolist() for _ in range(2))
+    if not np.array_equal(first, again, equal_nan=True):
         return marks  # a device with shots or noise, whose generator no seed of ours reaches
-    with all_seeded(0, "identity"):
-        elsewhere = nudged(network)
-    marks |= {"predictions": first, "predictions elsewhere": predictions(elsewhere)}
-    protocol = trial.protocol(min(trial.settings.learning_rates))
-    with all_seeded(0, "identity"), seeded(0, "training"):
-        try:
-            steps = list(islice(descend(network.train(), trial.part(0), protocol, 0), 2))
-        except FloatingPointError:
-            return marks | {"loss": [np.nan]}
-    return marks | {"loss": [s.loss for s in steps], "gradient_norm": [s.gradient_norm for s in steps]}
-
-
-def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
-    """Drop what hung on bytecode or on our version number. The measurements are taken as they were."""
-    migrated = {"the training function": saved["the training function"] != _NO_FUNCTION_IN_FORMAT_1}
-    for key, value in saved.items():
-        if isinstance(value, dict):
-            migrated[key] = {mark: each for mark, each in value.items() if mark not in ("code", "steps")}
-        elif key in (*_OPTIONS, "the data"):
-            migrated[key] = value
-    return migrated
+    elsewhere, found = gradients(network.nudged().train(), rows)
+    norm = nn.utils.get_total_norm(list(found.values())).item()
+    return marks | {"outputs": first, "outputs in training": elsewhere.flatten().tolist(), "gradient": [norm]}
 
 
 def _agree(saved: Any, now: Any) -> bool:

@@ -1,19 +1,37 @@
 """From every arm's held-out predictions to comparisons and verdicts."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
 
-from qfusion.auditing.arms import DECIDING, HYBRID, NO_CIRCUIT, PLANTED, PLANTED_SHARE, STRESSES, told_cases
 from qfusion.auditing.design import Design, Split
 from qfusion.auditing.fitting import ArmFit, beats_chance, mean_auc
-from qfusion.auditing.inputs import Settings
+from qfusion.auditing.names import (
+    CONFIRMING,
+    DECIDING,
+    HYBRID,
+    NO_CIRCUIT,
+    NO_ENTANGLERS,
+    PLANTED,
+    REPLACEMENT,
+    SINE_COSINE,
+    STRESSES,
+)
+from qfusion.auditing.planting import PLANTED_SHARE, told_cases
 from qfusion.auditing.probe import Probe
-from qfusion.stats import NO_VERDICT, Comparison, compare, holm
+from qfusion.auditing.settings import Settings
+from qfusion.stats import NO_VERDICT, Comparison, compare, headline, holm
 
-RIVALS = {DECIDING[0]: "its classical replacement", NO_CIRCUIT: "the model with no circuit"}
+RIVALS = {
+    REPLACEMENT: "its classical replacement",
+    NO_CIRCUIT: "the model with no circuit",
+    SINE_COSINE: "a layer on sines and cosines",
+    NO_ENTANGLERS: "its own circuit without entanglers",
+}
 _MOST_FAILURES = 1 / 3
 
 
@@ -23,6 +41,8 @@ class ArmResult:
     failed: np.ndarray  # (seeds, test cases): predicted by a fit that did not learn
     failed_fits: int
     not_learnt: str | None  # the reason, if the arm as a whole did not learn
+    broke_down: bool  # whether that is for want of predictions, and not for staying at chance
+    unfair: str | None  # a check that one of its fits failed
     learning_rate: float | None  # the one chosen most often
     cut_short: bool  # in most fits
     auc: float  # the mean over seeds
@@ -39,6 +59,44 @@ class PositiveControl:
     possible: Comparison  # the same for a model that got every told case right
     share: float
     spread: float  # the mean SD of the trained circuit's readouts, at which the labels were told
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Findings:
+    """All that an audit measured."""
+
+    comparisons: dict[str, Comparison]
+    planted: PositiveControl | None
+    skipped: dict[str, str]
+    leaks: tuple[str, ...]
+    arms: dict[str, ArmResult]
+    probe: Probe
+    design: Design
+    settings: Settings
+    folds: np.ndarray  # (seeds, test cases)
+    reference: str | None  # a description of the model, if it is ours
+
+    @property
+    def deciding(self) -> tuple[str, ...]:
+        """The controls on which the verdict rests."""
+        return deciding_controls(self.comparisons)
+
+    @property
+    def verdict(self) -> str:
+        verdict = reduce(headline, [self.comparisons[name].verdict for name in self.deciding])
+        if verdict != "better" or NO_ENTANGLERS in self.comparisons:
+            return verdict
+        # A circuit with no entanglers is its own classical twin. One that we can't see into may have none.
+        return "equivalent" if self.probe.is_classical else NO_VERDICT
+
+
+def beats_the_first_two(comparisons: Mapping[str, Comparison]) -> bool:
+    return all(comparisons[name].verdict == "better" for name in DECIDING)
+
+
+def deciding_controls(comparisons: Mapping[str, Comparison]) -> tuple[str, ...]:
+    confirming = [name for name in CONFIRMING if name in comparisons]
+    return (*DECIDING, *confirming) if beats_the_first_two(comparisons) else DECIDING
 
 
 class Judge:
@@ -70,7 +128,7 @@ class Judge:
 
     def pool(self, fits: list[ArmFit]) -> ArmResult:
         probabilities = self._by_case([fit.probabilities for fit in fits])
-        failures = [fit.failure for fit in fits if fit.failure]
+        failures = [why for fit in fits if (why := why_not_learnt(fit))]
         labels, by_rank = np.tile(self.labels, len(probabilities)), self.settings.needs_probabilities
         not_learnt = None
         if len(failures) > _MOST_FAILURES * len(fits):
@@ -80,9 +138,13 @@ class Judge:
         rates = Counter(fit.learning_rate for fit in fits)
         return ArmResult(
             probabilities=probabilities,
-            failed=self._by_case([np.full(len(fit.probabilities), bool(fit.failure)) for fit in fits]),
+            failed=self._by_case(
+                [np.full(len(fit.probabilities), bool(why_not_learnt(fit))) for fit in fits]
+            ),
             failed_fits=len(failures),
             not_learnt=not_learnt,
+            broke_down=sum(bool(fit.failure) for fit in fits) > _MOST_FAILURES * len(fits),
+            unfair=next((fit.unfair for fit in fits if fit.unfair), None),
             learning_rate=rates.most_common(1)[0][0],
             cut_short=2 * sum(fit.cut_short for fit in fits) > len(fits),
             auc=float(np.mean([mean_auc(self.labels, each) for each in probabilities])),
@@ -91,11 +153,12 @@ class Judge:
 
     def verdicts(self, arms: dict[str, ArmResult], probe: Probe) -> dict[str, Comparison]:
         """The hybrid against every other arm. Those that only explain are corrected as one family."""
-        rivals = {name: arm for name, arm in arms.items() if name not in (HYBRID, PLANTED)}
-        results = {name: self._against(arms[HYBRID], arm, name) for name, arm in rivals.items()}
-        if probe.confounded:
-            results["no_entanglers"] = _withheld(results["no_entanglers"], probe.confounded)
-        apart = (*DECIDING, *STRESSES)
+        rivals = [name for name in arms if name not in (HYBRID, PLANTED)]
+        results = {name: self._against(arms, name, probe) for name in rivals}
+        # A verdict that needs every one of several wins needs no correction for their number.
+        apart = (*deciding_controls(results), *STRESSES)
+        if probe.confounded and NO_ENTANGLERS in results and NO_ENTANGLERS not in apart:
+            results[NO_ENTANGLERS] = _withheld(results[NO_ENTANGLERS], probe.confounded)
         results |= holm({n: r for n, r in results.items() if n not in apart and r.verdict != NO_VERDICT})
         if PLANTED in arms:
             results[PLANTED] = self._planted_gain(arms[PLANTED], arms[NO_CIRCUIT])
@@ -105,7 +168,7 @@ class Judge:
         """Staying at chance is a finding here. Only a fit that broke down says nothing."""
         result = self.compare(planted.probabilities, no_circuit.probabilities)
         for arm in (planted, no_circuit):
-            broken = [fit.failure for fit in arm.fits if fit.learning_rate is None]
+            broken = [why for fit in arm.fits if (why := fit.failure or fit.unfair)]
             if broken and result.verdict != NO_VERDICT:
                 return _withheld(result, f"in {len(broken)} of {len(arm.fits)} fits, {broken[0]}")
         return result
@@ -131,19 +194,32 @@ class Judge:
             finding=finding, gain=gain, possible=possible, share=PLANTED_SHARE, spread=spread
         )
 
-    def _against(self, hybrid: ArmResult, other: ArmResult, name: str) -> Comparison:
+    def _against(self, arms: dict[str, ArmResult], name: str, probe: Probe) -> Comparison:
+        hybrid, other = arms[HYBRID], arms[name]
         result = self.compare(hybrid.probabilities, other.probabilities)
+        if unfair := (probe.unfair if name in RIVALS else None) or other.unfair:
+            return _withheld(result, unfair)
         if result.verdict == NO_VERDICT:
             return result
         if hybrid.not_learnt:
             return _withheld(result, f"the hybrid did not learn ({hybrid.not_learnt})")
+        failed = hybrid.failed | other.failed
         if other.not_learnt and name not in STRESSES:  # falling to chance under a stress is a finding
-            return _withheld(result, f"{RIVALS.get(name, 'this control')} did not learn ({other.not_learnt})")
-        if (failed := hybrid.failed | other.failed).any() and result.verdict != "inconclusive":
+            if other.broke_down or self._should_have_learnt(arms, name):
+                return _withheld(
+                    result, f"{RIVALS.get(name, 'this control')} did not learn ({other.not_learnt})"
+                )
+            failed = hybrid.failed
+        if failed.any() and result.verdict != "inconclusive":
             tied = np.where(failed[..., None], hybrid.probabilities, other.probabilities)
             if self.compare(hybrid.probabilities, tied).verdict != result.verdict:
                 return _withheld(result, "the difference hangs on a few fits that did not learn")
         return result
+
+    def _should_have_learnt(self, arms: dict[str, ArmResult], name: str) -> bool:
+        """Chance is a result, as for a linear map on circles. But a replacement can do what no circuit does."""
+        simplest = arms[NO_CIRCUIT].probabilities
+        return name == REPLACEMENT and self.compare(simplest, arms[name].probabilities).verdict == "better"
 
     def _by_case(self, parts: list[np.ndarray]) -> np.ndarray:
         """One array for each split, laid out as (seeds, test cases, ...)."""
@@ -156,3 +232,7 @@ class Judge:
 
 def _withheld(result: Comparison, reason: str) -> Comparison:
     return replace(result, verdict=NO_VERDICT, reason=reason)
+
+
+def why_not_learnt(fit: ArmFit) -> str | None:
+    return fit.failure or ("it stayed at chance on its own training cases" if fit.at_chance else None)

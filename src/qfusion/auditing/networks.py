@@ -1,33 +1,23 @@
-"""Builds a user's model from a seed, with each circuit where a control can replace it."""
+"""A user's model, built anew for each fit and left as it is, beside the router that answers its circuits."""
 
-import copy
-import functools
 import inspect
 import math
 import random
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pennylane as qml
 import torch
 from torch import Tensor, nn
 
-from qfusion.circuits import CircuitLayer
+from qfusion.auditing.frozen_parts import FrozenParts
+from qfusion.auditing.reading import take_apart
+from qfusion.auditing.routing import Answer, Router
 from qfusion.circuits._simulator.batching import random_streams_restored
-from qfusion.circuits.call_forms import Survey, take_apart
-from qfusion.circuits.opaque import OpaqueCircuit, with_opaque_circuits
-from qfusion.circuits.rerouting import Rerouted, Site, Sites, as_list
-from qfusion.circuits.surgery import (
-    copy_model,
-    find_circuits,
-    held_modules,
-    swap_modules,
-    with_circuit_layers,
-)
+from qfusion.circuits.surgery import copy_model, held_modules
 from qfusion.models.streams import seeded, stream
 
 Factory = Callable[[], nn.Module]
@@ -35,7 +25,6 @@ Factory = Callable[[], nn.Module]
 Arguments = tuple[tuple[tuple[int, ...], np.dtype], ...]
 
 OUTPUTS = ("logits", "probabilities", "log_probabilities", "expectation")
-NAME_IT = "Name the module that runs it with quantum=, and the audit will replace that module whole."
 _THROUGH_COMPARE = """Train it and a classical twin yourself, and let compare judge their predictions:
 
     a = [fit_quantum(seed).predict(X_test) for seed in range(5)]
@@ -56,67 +45,160 @@ def all_seeded(seed: int, purpose: str) -> Iterator[None]:
         yield
 
 
-class Batch(NamedTuple):
-    """What a network is working on, for the parts of it that look something up by case."""
+@dataclass(frozen=True, kw_only=True)
+class Blueprint:
+    """How to build and call a model. The probe finds the fields that have defaults, by trial."""
 
-    rows: Tensor
-    answered: dict[nn.Module, int]  # how many circuit rows each such part has answered so far
+    make_model: Factory
+    classes: int
+    arguments: Arguments
+    quantum: tuple[str | type, ...]  # the modules that the user named
+    output: str = "logits"
+    precision: torch.dtype = torch.float32  # of the inputs
+    joins_tuples: bool = False  # a layer's tuple of measurements is joined like a list, and not stacked
+    one_at_a_time: bool = False  # the model can't take a batch
+    shares_parts: bool = False  # with the factory's other models, so that each has to be copied
+    needs_first_pass: bool = True  # to size lazy layers, or to find weights that the model does not hold
+    # The shortcuts, which `checks` turns off unless they repeat the plain way.
+    fast: bool = True
+    frozen_parts: FrozenParts | None = field(default=None, compare=False)
+
+    def build(self, seed: int, inputs: Tensor) -> "Network":
+        """A new model on the device of `inputs`. The same seed gives the same weights."""
+        with all_seeded(seed, "initial weights"):
+            model = call_factory(self.make_model)
+            network = Network(copy_model(model) if self.shares_parts else model, inputs, self)
+            if self.needs_first_pass:
+                network.take_first_pass()
+        if self.frozen_parts:
+            self.frozen_parts.install(network.model)
+        return network
 
 
-BATCH: ContextVar[Batch | None] = ContextVar("batch", default=None)
+class Network(nn.Module):
+    """A user's model and a split's inputs. It takes row numbers, and gives (rows, classes) logits.
 
+    `router.answer` decides which arm it is. It is in force in each pass, and for all of a `running` block.
+    """
 
-class Classifier(nn.Module):
-    """A user's model and a split's inputs. It takes row numbers, and gives (rows, classes) logits."""
-
-    def __init__(self, model: nn.Module, inputs: Tensor, blueprint: "Blueprint") -> None:
+    def __init__(self, model: nn.Module, inputs: Tensor, blueprint: Blueprint) -> None:
         super().__init__()
-        self.model, self.output, self.classes = model, blueprint.output, blueprint.classes
-        self.arguments, self.one_at_a_time = blueprint.arguments, blueprint.one_at_a_time
-        self.dtype = _input_type(model, inputs)
-        self.kept_in_eval: list[nn.Module] = []
-        self.has_listed_modules = False
-        self.use(inputs)
+        self.model, self.blueprint = model, blueprint
+        self.router = Router(fast=blueprint.fast, joins_tuples=blueprint.joins_tuples)
+        self.router.know(model)
+        self.router.choose_whole_modules(blueprint.quantum)
+        # torch would neither train the modules in plain lists nor switch their mode.
+        modules, registered = held_modules(model).values(), set(model.modules())
+        self.listed = nn.ModuleList(module for module in modules if module not in registered)
+        self.outside = nn.ParameterList()  # weights in global variables, which every fit borrows in turn
+        self._put_aside: list[Tensor] = []  # their values that are not in use
+        self.to(inputs.device)
+        # A frozen part that comes in evaluation mode was put there on purpose.
+        frozen = [module for module in modules if _is_frozen(module) and not module.training]
+        self.kept_in_eval = [part for whole in frozen for part in whole.modules() if not part.training]
+        self.looks_up = any(isinstance(module, nn.Embedding) for module in modules)
+        self.inputs = inputs
+        self.on_batch: Callable[[Tensor], None] | None = None  # is told the rows before each pass
+        self.hooks: list[Callable[[], Any]] = []  # each opens a context that lasts while the network runs
+        self._is_running = False
 
-    def use(self, inputs: Tensor) -> None:
-        if inputs.dtype == torch.float64 and not self.arguments:
-            inputs = inputs.to(self.dtype)
-        self.select: Any = inputs.index_select  # a method, so that copies of the network share the inputs
+    def take_first_pass(self) -> None:
+        modes = {module: module.training for module in self.modules()}
+        with torch.enable_grad(), self.trying():
+            scores = self.eval().raw(torch.arange(2, device=self.inputs.device))
+        for module, mode in modes.items():
+            module.training = mode
+        held = set(self.parameters())
+        outside = [leaf for leaf in trainable_leaves(scores) if leaf not in held]
+        if plain := [leaf for leaf in outside if not isinstance(leaf, nn.Parameter)]:
+            raise ValueError(
+                f"The output depends on a trainable tensor of shape {tuple(plain[0].shape)} that is not among "
+                "the model's parameters, so every control would share it. Make it an nn.Parameter or a "
+                "submodule of the model, or set requires_grad=False."
+            )
+        self.outside.extend(outside)
+        self._put_aside = [weight.detach().clone() for weight in outside]
+        self.router.know(self.model, outside)
 
-    @property
-    def inputs(self) -> Tensor:
-        return self.select.__self__
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Within this block the user's model is this arm, by whichever of its methods it is called."""
+        if self._is_running:
+            yield
+            return
+        self._is_running = True
+        self._swap_outside_weights()
+        try:
+            with self.router.in_force(), ExitStack() as hooks:
+                for hook in self.hooks:
+                    hooks.enter_context(hook())
+                yield
+        finally:
+            self._swap_outside_weights()
+            self._is_running = False
 
-    def train(self, mode: bool = True) -> "Classifier":
+    @contextmanager
+    def trying(self, answer: Answer | None = None) -> Iterator[None]:
+        """`running`, for a look at the network: dead rows do no harm, and another answer may be tried."""
+        router = self.router
+        before = router.answer, router.lifts_dead_rows
+        router.answer, router.lifts_dead_rows = answer or router.answer, True
+        try:
+            with self.running():
+                yield
+        finally:
+            router.answer, router.lifts_dead_rows = before
+
+    def _swap_outside_weights(self) -> None:
+        for place, weight in enumerate(self.outside):
+            weight.data, self._put_aside[place], weight.grad = self._put_aside[place], weight.data, None
+
+    def nudged(self) -> "Network":
+        """Move the weights, since a start at zero hides paths that training would open."""
+        with self.running(), torch.no_grad(), seeded(0, "nudge"):
+            for weight in self.parameters():
+                if weight.requires_grad and weight.numel():
+                    weight.add_(torch.randn_like(weight) * (weight.abs().mean() or 1) / 2)
+        return self
+
+    def train(self, mode: bool = True) -> "Network":
         super().train(mode)
         for module in self.kept_in_eval:
             module.training = False
         return self
 
     def model_inputs(self, rows: Tensor) -> list[Tensor]:
-        x = self.select(0, rows)
-        if not self.arguments:
-            return [x if x.dtype == self.dtype else x.to(self.dtype)]
-        parts = x.split([math.prod(shape) for shape, _ in self.arguments], dim=1)
+        """Floating point, except for a model that looks whole numbers up in a table."""
+        x, precision, arguments = (
+            self.inputs.index_select(0, rows),
+            self.blueprint.precision,
+            self.blueprint.arguments,
+        )
+        whole = torch.int64 if self.looks_up else precision
+        if not arguments:
+            return [x.to(precision if x.is_floating_point() else whole)]
+        parts = x.split([math.prod(shape) for shape, _ in arguments], dim=1)
+        types = {"b": torch.bool, "i": whole, "u": whole}
         return [
-            part.reshape(len(x), *shape).to(_argument_type(self.model, kind), copy=True)
-            for part, (shape, kind) in zip(parts, self.arguments, strict=True)
+            part.reshape(len(x), *shape).to(types.get(kind.kind, precision), copy=True)
+            for part, (shape, kind) in zip(parts, arguments, strict=True)
         ]
 
     def raw(self, rows: Tensor) -> Tensor:
         """The model's own scores, as (rows, width)."""
-        if self.one_at_a_time:
+        if not self._is_running:
+            with self.running():
+                return self.raw(rows)
+        if self.blueprint.one_at_a_time:
             return torch.cat([self._scores(row) for row in rows.split(1)])
         if rows.shape[0] == 1:  # many models call squeeze(), which would drop the batch axis
             return self._scores(rows.repeat(2))[:1]
         return self._scores(rows)
 
     def _scores(self, rows: Tensor) -> Tensor:
-        count, token = rows.shape[0], BATCH.set(Batch(rows, {}))
-        try:
-            scores = self.model(*self.model_inputs(rows))
-        finally:
-            BATCH.reset(token)
+        if self.on_batch:
+            self.on_batch(rows)
+        count, scores = rows.shape[0], self.model(*self.model_inputs(rows))
         if not isinstance(scores, Tensor):
             scores = self._among_extras(scores, count)
         shape = scores.shape
@@ -130,137 +212,40 @@ class Classifier(nn.Module):
         """The first tensor in a tuple or a dictionary that has a score for each class."""
         leaves: list[Any] = []
         take_apart(returned, leaves)
-        sizes = (count * self.classes, count) if self.classes == 2 else (count * self.classes,)
+        classes = self.blueprint.classes
+        sizes = (count * classes, count) if classes == 2 else (count * classes,)
         for leaf in leaves:
             if isinstance(leaf, Tensor) and leaf.numel() in sizes:
                 return leaf
         raise ValueError(f"The model returns a {type(returned).__name__} with no tensor of class scores.")
 
     def forward(self, rows: Tensor) -> Tensor:
-        scores = self.raw(rows)
+        scores, output = self.raw(rows), self.blueprint.output
         is_single = scores.shape[1] == 1
-        if self.output == "logits":
+        if output == "logits":
             return torch.cat([torch.zeros_like(scores), scores], dim=1) if is_single else scores
-        if self.output == "log_probabilities":
+        if output == "log_probabilities":
             if not is_single:
                 return scores
             scores = scores.exp()
-        chances = ((1 + scores) / 2 if self.output == "expectation" else scores).clamp(0, 1)
+        chances = ((1 + scores) / 2 if output == "expectation" else scores).clamp(0, 1)
         return ((torch.cat([1 - chances, chances], dim=1) if is_single else chances) + 1e-12).log()
 
 
-def circuits_of(network: nn.Module) -> dict[str, nn.Module]:
-    """Each `CircuitLayer` and `OpaqueCircuit`, by the name that the report gives it."""
-    found: dict[str, nn.Module] = {}
-    inside: set[nn.Module] = set()
-    titles = {site.wrapped: site.title for site in network.modules() if isinstance(site, Site) and site.title}
-    for path, module in network.named_modules():
-        is_layer = type(module).forward is CircuitLayer.forward
-        if (is_layer or isinstance(module, OpaqueCircuit)) and module not in inside:
-            inside.update(module.modules())
-            steps = [step for step in path.split(".")[1:] if step != "wrapped"]
-            name = titles.get(module) or ".".join(steps) or "model"
-            found[f"{name} ({len(found) + 1})" if name in found else name] = module
-    return found
-
-
-def with_replaced(network: Any, change: Callable[[str, Any], nn.Module]) -> Any:
-    """A copy with `change(name, circuit)` in the place of each circuit."""
-    network = copy_model(network)
-    return swap_modules(network, {part: change(name, part) for name, part in circuits_of(network).items()})
-
-
-@dataclass(frozen=True, kw_only=True)
-class Blueprint:
-    """How to build a model. The probe fills in the fields that have defaults."""
-
-    make_model: Factory
-    classes: int
-    arguments: Arguments
-    quantum: tuple[str | type, ...]  # the modules that the user named
-    output: str = "logits"
-    joins_tuples: bool = False  # a layer's tuple of measurements is joined like a list, and not stacked
-    one_at_a_time: bool = False  # the model can't take a batch
-    survey: Survey | None = None
-    trunks: Any = field(default=None, compare=False)  # a `Trunks`, if frozen parts can be run just once
-
-    def build(self, seed: int, inputs: Tensor) -> Classifier:
-        """A new model on the device of `inputs`, whose first rows give lazy layers their sizes."""
-        rows = torch.arange(2, device=inputs.device)
-        with all_seeded(seed, "initial weights"):
-            model = with_opaque_circuits(
-                copy_model(call_factory(self.make_model)),
-                self.quantum,
-                lambda each: Classifier(each, inputs, self).raw(rows),
-            )
-            model = with_circuit_layers(model)
-            if self.joins_tuples:
-                model = swap_modules(model, {each: _joined(each) for each in find_circuits(model).values()})
-            network = Classifier(model, inputs, self)
-            modules = held_modules(model).values()
-            for module in modules:
-                module.to(inputs.device)
-            # A frozen part that comes in evaluation mode was put there on purpose.
-            frozen = [module for module in modules if _is_frozen(module) and not module.training]
-            network.kept_in_eval = [part for whole in frozen for part in whole.modules() if not part.training]
-            if any(nn.parameter.is_lazy(weight) for module in modules for weight in module.parameters(False)):
-                with torch.no_grad():
-                    nn.ModuleList(modules).eval()
-                    network.raw(rows)
-            self._reroute(network, rows)
-            if self.trunks:
-                self.trunks.install(network, inputs)
-        return network
-
-    def _reroute(self, network: Classifier, rows: Tensor) -> None:
-        model = network.model
-        registered = set(model.modules())
-        listed = [module for module in held_modules(model).values() if module not in registered]
-        network.has_listed_modules = any(list(module.parameters()) for module in listed)
-        if self.survey is None or (self.survey.is_empty and not listed):
-            network.listed = nn.ModuleList(listed)  # torch would neither train these nor switch their mode
-            return
-        layers: dict[str, Any] = find_circuits(model)
-        sites = {layers[name]: Site(layers[name]) for name in self.survey.row_by_row}
-        listed = [sites.get(module, module) for module in listed]
-        whole = Rerouted(swap_modules(model, sites), Sites(self.survey, NAME_IT), listed).eval()
-        network.model, rows = whole, rows[: 1 if self.one_at_a_time else 2]
-        with torch.enable_grad(), whole.calls.growing(len(rows), whole.own_layers(), set(whole.parameters())):
-            whole.wrapped(*network.model_inputs(rows))
-        whole.calls.to(rows.device)  # with its copies of weights that were kept outside the model
-
-
-def _joined(layer: Any) -> CircuitLayer:
-    qnode = copy.copy(layer.qnode)
-    qnode.func = functools.partial(_as_one_list, qnode.func)
-    joined = CircuitLayer(qnode, layer.weight_shapes, layer.qnode_weights)
-    joined._parameters.update(layer.qnode_weights)
-    return joined
-
-
-def _as_one_list(function: Callable[..., Any], /, inputs: Tensor, **weights: Tensor) -> Any:
-    returned = function(inputs=inputs, **weights)
-    return as_list(returned) if isinstance(returned, tuple) else returned
+def trainable_leaves(tensor: Tensor) -> Iterator[Tensor]:
+    """The weights that a gradient of this tensor would reach."""
+    seen, waiting = set(), [tensor.grad_fn]
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+            if hasattr(node, "variable"):
+                yield node.variable
 
 
 def _is_frozen(module: nn.Module) -> bool:
     flags = [weight.requires_grad for weight in module.parameters()]
     return bool(flags) and not any(flags)
-
-
-def _input_type(model: nn.Module, x: Tensor) -> torch.dtype:
-    """The precision of the model's classical weights, unless it looks whole numbers up in a table."""
-    if not x.is_floating_point() and any(isinstance(module, nn.Embedding) for module in model.modules()):
-        return torch.int64
-    modules = sorted(model.modules(), key=lambda module: isinstance(module, CircuitLayer))
-    weights = (weight for module in modules for weight in module.parameters(recurse=False))
-    return next((weight.dtype for weight in weights if weight.is_floating_point()), torch.float32)
-
-
-def _argument_type(model: nn.Module, kind: np.dtype) -> torch.dtype:
-    if kind.kind == "b":
-        return torch.bool
-    return _input_type(model, torch.zeros((), dtype=torch.int64 if kind.kind in "iu" else torch.float32))
 
 
 def call_factory(make_model: Any) -> nn.Module:

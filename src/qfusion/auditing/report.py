@@ -4,9 +4,9 @@ import base64
 import io
 import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib as mpl
@@ -19,21 +19,30 @@ from rich.console import Console
 from rich.table import Table
 from tabulate import tabulate
 
-from qfusion.auditing.arms import ARMS, BASELINES, DECIDING, HYBRID, NO_CIRCUIT, PLANTED, STRESSES
+from qfusion.auditing.checks import CHECKED_CASES
 from qfusion.auditing.design import VALIDATION_PARTS, Design, leaks_unchecked
-from qfusion.auditing.inputs import Settings
-from qfusion.auditing.judging import RIVALS, PositiveControl
+from qfusion.auditing.judging import RIVALS, Findings, PositiveControl, why_not_learnt
+from qfusion.auditing.names import (
+    ARMS,
+    BASELINES,
+    DECIDING,
+    FROZEN,
+    HYBRID,
+    NO_CIRCUIT,
+    NO_ENTANGLERS,
+    PLANTED,
+    STRESSES,
+)
 from qfusion.auditing.probe import Probe
+from qfusion.auditing.settings import Settings
 from qfusion.data.splits import VALIDATION
 from qfusion.report.forest import draw_forest
 from qfusion.report.style import COLOURS
 from qfusion.stats import METRICS, NO_VERDICT, Comparison, detectable_gain, format_number, guess_spread
 from qfusion.text import printable
 
-if TYPE_CHECKING:
-    from qfusion.auditing.result import Audit
-
 _ADDS_NOTHING = "The circuit adds nothing that matters to this model."
+_CLASSICAL = "The ansatz has no entangling gates, so the circuit is a classical function of what it is given."
 _TITLES = {HYBRID: "Hybrid", PLANTED: "Planted branch", **ARMS, **BASELINES, **STRESSES}
 _MEANINGS = {
     HYBRID: "the model as it was given",
@@ -64,34 +73,36 @@ def title(name: str) -> str:
 
 
 def meaning(name: str, probe: Probe) -> str:
-    return _MEANINGS.get(probe.filling if name == NO_CIRCUIT else name, "" if name in BASELINES else "yours")
+    return _MEANINGS.get(
+        probe.no_circuit if name == NO_CIRCUIT else name, "" if name in BASELINES else "yours"
+    )
 
 
 def score(value: float, like: Comparison) -> str:
     return f"{value:.1%}" if like.in_percent else f"{value:.3f}"
 
 
-def auc(audit: "Audit", name: str) -> str:
+def auc(audit: Findings, name: str) -> str:
     value = audit.arms[name].auc
     return "" if np.isnan(value) else f"{value:.3f}"
 
 
-def adds_auc(audit: "Audit") -> bool:
+def adds_auc(audit: Findings) -> bool:
     """Whether the AUC is shown beside the deciding metric."""
     return audit.settings.metric != "auc"
 
 
-def _beside_auc(audit: "Audit", metric_cell: str, auc_cell: str) -> list[str]:
+def _beside_auc(audit: Findings, metric_cell: str, auc_cell: str) -> list[str]:
     return [metric_cell, auc_cell] if adds_auc(audit) else [metric_cell]
 
 
-def own_scores(audit: "Audit") -> str:
+def own_scores(audit: Findings) -> str:
     first = audit.comparisons[DECIDING[0]]
     also = f" and its AUC {auc(audit, HYBRID)}" if adds_auc(audit) and auc(audit, HYBRID) else ""
     return f"The hybrid's {first.metric} is {score(first.score_a, first)}{also}."
 
 
-def rows(audit: "Audit", *, stresses: bool = False) -> list[Row]:
+def rows(audit: Findings, *, stresses: bool = False) -> list[Row]:
     """The hybrid against each trained arm, or against itself under each stress."""
     return [
         Row(
@@ -101,7 +112,7 @@ def rows(audit: "Audit", *, stresses: bool = False) -> list[Row]:
             _signed(result.difference, result),
             _interval(result),
             "< 0.001" if result.p_value < 0.001 else f"{result.p_value:.3f}",
-            "confounded" if name == "no_entanglers" and audit.probe.confounded else result.verdict,
+            "confounded" if result.reason and result.reason == audit.probe.confounded else result.verdict,
         )
         for name, result in audit.comparisons.items()
         if (name in STRESSES) == stresses and name != PLANTED
@@ -119,8 +130,8 @@ def plan(design: Design, settings: Settings, probe: Probe, rehearsal: Comparison
         lines.append(f"Circuit {circuit.name}: {circuit.qubits} qubits, {circuit.angles} angles, on {path}.")
     lines.append(f"Output: read as {probe.reading}.")
     lines.append(f"Plan: {_scheme(design, settings)}, scored by {rehearsal.metric}.")
-    if rehearsal.reason:
-        return [*lines, f"There will be no verdict: {rehearsal.reason}."]
+    if reason := probe.unfair or rehearsal.reason:
+        return [*lines, f"There will be no verdict: {reason}."]
     positive = (
         design.sample.classes.index(settings.positive) if settings.positive in design.sample.classes else None
     )
@@ -149,30 +160,40 @@ def _guessed_gain(design: Design, metric: str, positive: int | None, seeds: int)
     return min(detectable_gain(guess_spread(design=design.name), seeds=seeds, cases=cases), 1.0)
 
 
-def headline(audit: "Audit") -> str:
+def headline(audit: Findings) -> str:
     """The verdict in words and then, unless the circuit helps, whether one could have."""
     if audit.planted is None or audit.verdict in ("better", NO_VERDICT):
         return _verdict_in_words(audit)
     return f"{_verdict_in_words(audit)} {positive_control(audit.planted)}"
 
 
-def _verdict_in_words(audit: "Audit") -> str:
-    results = {words: audit.comparisons[name] for name, words in RIVALS.items()}
-    words, result = next((w, r) for w, r in results.items() if r.verdict == audit.verdict)
-    if audit.verdict == NO_VERDICT:
-        return f"There is no verdict, because {result.reason}."
+def _verdict_in_words(audit: Findings) -> str:
+    results = {RIVALS[name]: audit.comparisons[name] for name in audit.deciding}
+    lowest = [(words, result) for words, result in results.items() if result.verdict == audit.verdict]
     if audit.verdict == "better":
         least = min(results.values(), key=lambda r: r.difference)
         return (
-            "The circuit helps. The hybrid beats both its classical replacement and the model with no "
-            f"circuit; the smaller gain is {_amount(least.difference, least)} of {least.metric}. This is no "
-            "claim of a quantum advantage: other classical models may do as well."
+            f"The circuit helps. The hybrid beats {_joined(results)}; the smallest gain is "
+            f"{_amount(least.difference, least)} of {least.metric}. This is no claim of a quantum advantage: "
+            "other classical models may do as well."
         )
+    if not lowest and audit.probe.is_classical:
+        return f"{_CLASSICAL} The hybrid does beat {_joined(results)}, but owes that to no entanglement."
+    if not lowest:
+        return (
+            f"There is no verdict yet. The hybrid beats {_joined(results)}, but must also beat its own circuit "
+            "without entanglers, which the audit can't build from gates that it can't see. Pass twin=, a "
+            "function that builds your model without them."
+        )
+    words, result = lowest[0]
+    if audit.verdict == NO_VERDICT:
+        return f"There is no verdict, because {result.reason}."
     if audit.verdict == "worse":
         loss = _amount(-result.difference, result)
         return f"The circuit hurts. The hybrid trails {words} by {loss} of {result.metric}."
     if audit.verdict == "equivalent":
-        beaten = "".join(f", though it beats {w}" for w, r in results.items() if r.verdict == "better")
+        beaten = _joined([w for w, r in results.items() if r.verdict == "better"])
+        beaten = beaten and f", though it beats {beaten}"
         opening = "The circuit adds nothing that a classical layer can't." if beaten else _ADDS_NOTHING
         return (
             f"{opening} The hybrid is within {_amount(result.margin, result)} of {result.metric} of "
@@ -187,6 +208,36 @@ def _verdict_in_words(audit: "Audit") -> str:
             f"from {_interval(result)}{unit}."
         )
     return f"This data does not show that the circuit helps, and can't rule it out. {bound}."
+
+
+def _joined(phrases: Iterable[str]) -> str:
+    *others, last = list(phrases) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def checks(audit: Findings) -> dict[str, bool]:
+    """What the audit checked of itself. One that fails withholds the verdicts that it bears on."""
+    probe, arms = audit.probe, audit.arms
+    found = {}
+    if probe.angles or any(circuit.qubits for circuit in probe.circuits):
+        retrained = sum(fit.took_plain_way for fit in arms[HYBRID].fits)
+        statement = (
+            f"Before and after training, in both modes, the hybrid gave the outputs and gradients of the model "
+            f"on its own device, on {CHECKED_CASES} cases."
+        )
+        if not probe.blueprints[HYBRID].fast or not any(circuit.qubits for circuit in probe.circuits):
+            statement = "The hybrid was the model itself on its own device, with no simulator of ours."
+        elif retrained:
+            statement += f" In {retrained} of the splits it had to be trained again on that device to do so."
+        found[statement] = True
+    found["No real circuit ran in a control that replaces it."] = True  # or the audit would have stopped
+    found["Every layer that learns in a control gets a gradient in the hybrid."] = probe.unfair is None
+    found["The layers that stand in for the circuit were trained whenever the model was."] = not any(
+        arm.unfair for name, arm in arms.items() if name != FROZEN
+    )
+    if FROZEN in arms:
+        found["The frozen angles did not move."] = arms[FROZEN].unfair is None
+    return found
 
 
 def positive_control(planted: PositiveControl) -> str:
@@ -212,18 +263,23 @@ def positive_control(planted: PositiveControl) -> str:
     return f"There are too few cases, or too few errors, to tell whether any branch could help: {measured}."
 
 
-def notes(audit: "Audit") -> list[str]:
+def notes(audit: Findings) -> list[str]:
     """Everything that qualifies the table."""
     found = [*_on_logistic(audit), *audit.design.sample.notes, *audit.probe.notes]
+    if audit.probe.is_classical and _CLASSICAL not in _verdict_in_words(audit):
+        found.append(_CLASSICAL)
+    if audit.probe.confounded and NO_ENTANGLERS in audit.deciding:
+        found.append(f"{title(NO_ENTANGLERS)} is easy to beat, because {audit.probe.confounded}.")
     for name, arm in audit.arms.items():
         if arm.not_learnt and name != PLANTED:
             found.append(f"{title(name)} did not learn: {arm.not_learnt}.")
         elif arm.failed_fits and name not in (PLANTED, *STRESSES):
-            first = next(fit.failure for fit in arm.fits if fit.failure)
+            first = next(filter(None, map(why_not_learnt, arm.fits)))
             found.append(f"{title(name)} did not learn in {arm.failed_fits} of its fits: {first}.")
     if len(audit.settings.seeds) > 1 and not audit.arms[HYBRID].not_learnt:
         for name, result in audit.comparisons.items():
-            if result.verdict == NO_VERDICT and name != PLANTED and not audit.arms[name].not_learnt:
+            is_told_above = audit.arms[name].not_learnt or f"{result.reason}" in _verdict_in_words(audit)
+            if result.verdict == NO_VERDICT and name != PLANTED and not is_told_above:
                 found.append(f"{title(name)} has no verdict, because {result.reason}.")
     for circuit in audit.probe.circuits:
         if circuit.idle_angles:
@@ -242,7 +298,7 @@ def notes(audit: "Audit") -> list[str]:
     return found + [f"{note[0].upper()}{note[1:]}." for note in cautions]
 
 
-def outlook(audit: "Audit") -> list[tuple[int, int, str]]:
+def outlook(audit: Findings) -> list[tuple[int, int, str]]:
     """Seeds, test cases, and the gain that they would detect against both deciding controls."""
     results = [audit.comparisons[name] for name in DECIDING]
     spreads = [result.spread for result in results if result.spread and result.verdict != NO_VERDICT]
@@ -256,7 +312,7 @@ def outlook(audit: "Audit") -> list[tuple[int, int, str]]:
     ]
 
 
-def methods(audit: "Audit") -> str:
+def methods(audit: Findings) -> str:
     settings, design, first = audit.settings, audit.design, audit.comparisons[DECIDING[0]]
     controls = "; ".join(f"{title(n).lower()} ({meaning(n, audit.probe)})" for n in audit.arms if n in ARMS)
     is_given = design.sample.parts is not None and VALIDATION in design.sample.parts
@@ -294,7 +350,7 @@ def methods(audit: "Audit") -> str:
     return " ".join(sentence for sentence in sentences if sentence)
 
 
-def _on_logistic(audit: "Audit") -> list[str]:
+def _on_logistic(audit: Findings) -> list[str]:
     result = audit.comparisons.get("logistic")
     if result is None or audit.arms["logistic"].not_learnt or result.verdict == "better":
         return []
@@ -353,7 +409,7 @@ _PAGES = jinja2.Environment(
 )
 
 
-def as_text(audit: "Audit") -> str:
+def as_text(audit: Findings) -> str:
     text, first = io.StringIO(), audit.comparisons[DECIDING[0]]
     width = min(max(shutil.get_terminal_size().columns, 80), 100)
     console = Console(
@@ -368,7 +424,7 @@ def as_text(audit: "Audit") -> str:
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("Verdict", no_wrap=True)
     for row in [*rows(audit), *rows(audit, stresses=True)]:
-        name = f"{row.title} *" if row.name in DECIDING else row.title
+        name = f"{row.title} *" if row.name in audit.deciding else row.title
         table.add_row(name, *row.scores, row.gain, row.interval, row.verdict)
     console.print(table)
     unit = " Gains are in points." if first.in_percent else ""
@@ -380,12 +436,12 @@ def as_text(audit: "Audit") -> str:
     return "\n".join(line.rstrip() for line in text.getvalue().rstrip().splitlines())
 
 
-def as_html(audit: "Audit", page: str) -> str:
+def as_html(audit: Findings, page: str) -> str:
     return _PAGES.get_template(f"{page}.html").render(
         audit=audit,
         sample=audit.design.sample,
         first=audit.comparisons[DECIDING[0]],
-        deciding=DECIDING,
+        deciding=audit.deciding,
         adds_auc=adds_auc(audit),
         title=title,
         meaning=meaning,
@@ -402,7 +458,7 @@ def as_html(audit: "Audit", page: str) -> str:
     )
 
 
-def as_latex(audit: "Audit") -> str:
+def as_latex(audit: Findings) -> str:
     first = audit.comparisons[DECIDING[0]]
     gain = "Gain (points)" if first.in_percent else "Gain"
     numbers = [
@@ -430,7 +486,7 @@ def as_latex(audit: "Audit") -> str:
     return f"% needs \\usepackage{{booktabs}}\n{table.translate(_LATEX)}\n"
 
 
-def _as_image(draw: Callable[[Figure, "Audit"], None], audit: "Audit") -> str:
+def _as_image(draw: Callable[[Figure, Findings], None], audit: Findings) -> str:
     """An SVG image as a data address."""
     image = io.BytesIO()
     with mpl.rc_context(_FIGURE_STYLE), warnings.catch_warnings():
@@ -441,7 +497,7 @@ def _as_image(draw: Callable[[Figure, "Audit"], None], audit: "Audit") -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-def _draw_forest(figure: Figure, audit: "Audit") -> None:
+def _draw_forest(figure: Figure, audit: Findings) -> None:
     results: dict[str, Comparison] = {}
     kinds = {}
     for row in rows(audit):
@@ -449,7 +505,7 @@ def _draw_forest(figure: Figure, audit: "Audit") -> None:
         if label in results:  # shortened names must still differ
             label = f"{row.title[:26]} ({len(results)})"
         results[label] = audit.comparisons[row.name]
-        kinds[label] = "twin" if row.name in DECIDING else "control" if row.name in ARMS else "baseline"
+        kinds[label] = "twin" if row.name in audit.deciding else "control" if row.name in ARMS else "baseline"
     draw_forest(figure, results, {label: COLOURS[kind] for label, kind in kinds.items()})
     shown = [kind for kind in _COLOUR_KEY if kind in kinds.values()]
     marks = [Line2D([], [], color=COLOURS[kind], marker="o", label=_COLOUR_KEY[kind]) for kind in shown]
@@ -457,11 +513,11 @@ def _draw_forest(figure: Figure, audit: "Audit") -> None:
     figure.set_figheight(figure.get_figheight() + 0.35)
 
 
-def _has_curves(audit: "Audit") -> bool:
+def _has_curves(audit: Findings) -> bool:
     return any(fit.losses for name in (HYBRID, *DECIDING) for fit in audit.arms[name].fits)
 
 
-def _draw_curves(figure: Figure, audit: "Audit") -> None:
+def _draw_curves(figure: Figure, audit: Findings) -> None:
     figure.set_size_inches(6.8, 2.9)
     axes = figure.subplots(1, 3, sharex=True, sharey=True)
     colours = {"training": "0.65", "validation": COLOURS["hybrid"]}

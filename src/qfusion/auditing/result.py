@@ -1,7 +1,6 @@
 """What `audit` returns."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +8,9 @@ import numpy as np
 import pandas as pd
 
 from qfusion.auditing import report
-from qfusion.auditing.arms import DECIDING
-from qfusion.auditing.design import Design
 from qfusion.auditing.folder import RESULTS, write_results
-from qfusion.auditing.inputs import Settings
-from qfusion.auditing.judging import ArmResult, PositiveControl
-from qfusion.auditing.probe import Probe
-from qfusion.stats import Comparison, headline
+from qfusion.auditing.judging import Findings
+from qfusion.auditing.names import DECIDING
 from qfusion.text import printable
 
 _COMPARISON_FIELDS = (
@@ -31,14 +26,15 @@ _COMPARISON_FIELDS = (
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Audit:
+class Audit(Findings):
     """The result of an audit. Printed or shown in a notebook, it gives the verdict and a table.
 
     Attributes
     ----------
     verdict, headline
-        The lower of the verdicts against the two deciding controls, and the same in words.
+        The lowest of the verdicts against the deciding controls, and the same in words.
+    checks
+        What the audit checked of itself, and whether each check passed.
     comparisons
         The hybrid against each control, by name. Only ``"planted"`` is that arm against no circuit.
     planted
@@ -47,24 +43,13 @@ class Audit:
         The reason for each control that does not apply, and the leakage that was found.
     """
 
-    comparisons: dict[str, Comparison]
-    planted: PositiveControl | None
-    skipped: dict[str, str]
-    leaks: tuple[str, ...]
-    arms: dict[str, ArmResult]
-    probe: Probe
-    design: Design
-    settings: Settings
-    folds: np.ndarray  # (seeds, test cases)
-    reference: str | None  # a description of the model, if it is ours
-
-    @property
-    def verdict(self) -> str:
-        return headline(*(self.comparisons[name] for name in DECIDING))
-
     @property
     def headline(self) -> str:
         return report.headline(self)
+
+    @property
+    def checks(self) -> dict[str, bool]:
+        return report.checks(self)
 
     def predictions(self) -> pd.DataFrame:
         """Every held-out prediction, in the columns that `qfusion compare` reads."""
@@ -115,7 +100,8 @@ class Audit:
                 "spread": self.planted.spread,
                 "possible_gain": self.planted.possible.difference,
             },
-            "weights": self.probe.sizes,
+            "weights": {name: size for name, size in self.probe.sizes.items() if name in self.arms},
+            "checks": self.checks,
             "skipped": self.skipped,
             "notes": report.notes(self),
             "leakage": self.leaks,

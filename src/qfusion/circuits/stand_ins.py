@@ -45,12 +45,7 @@ def layer_boundary(layer: CircuitLayer, inputs: Tensor) -> Boundary:
         tape = layer.circuit.sample_tape(rows, weights)
         centre, spread = centre_and_spread(rows)
         slopes = _gate_slopes(layer, trial.sample_shape, centre, spread, weights)
-    ranges = [
-        _readout_range(measurement)
-        for measurement, (_, width) in zip(tape.measurements, output.measurements, strict=True)
-        for _ in range(width)
-    ]
-    middle, reach = rows.new_tensor(ranges).T
+    middle, reach = rows.new_tensor(readout_ranges(tape.measurements, output)).T
     scale = torch.where(slopes == 0, 1 / spread, slopes)
     size = sum(weight.numel() for weight in weights.values())
     return Boundary((rows.shape[1],), centre, scale, output, middle, reach, size)
@@ -94,6 +89,12 @@ def _angles(tape: qml.tape.QuantumScript) -> np.ndarray:
     gates = [gate for gate in tape.operations if not isinstance(gate, qml.operation.StatePrepBase)]
     parts = [np.ravel(qml.math.toarray(data)).real for gate in gates for data in gate.data]
     return np.concatenate([np.zeros(1), *parts])
+
+
+def readout_ranges(measurements: list[Any], output: OutputShape) -> list[tuple[float, float]]:
+    """The middle and reach of each column."""
+    pairs = zip(measurements, output.measurements, strict=True)
+    return [each for measurement, (_, width) in pairs for each in [_readout_range(measurement)] * width]
 
 
 def _readout_range(measurement: Any) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import copy
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import pennylane as qml
@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.circuits.controls import held_at_mean
+from qfusion.circuits.interception import intercepting, unintercepted
 from qfusion.circuits.layer import CircuitLayer
-from qfusion.circuits.listening import Listener, listening
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -73,10 +73,18 @@ def circuit_inputs(model: nn.Module, x: Any) -> dict[str, Tensor]:
     """
     model = with_circuit_layers(copy_model(model))
     layers = _required_circuits(model)
-    listener = Listener(set(layers.values()), _ADVICE)
-    with torch.no_grad(), listening(listener), recording(layers) as calls:
+    names = {layer: name for name, layer in layers.items()}
+    rows: dict[str, list[Tensor]] = {}
+
+    def record(forward: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Tensor:
+        if layer not in names:
+            raise ValueError(f"The model calls a circuit outside its layers. {_ADVICE}")
+        rows.setdefault(names[layer], []).append(layer.arguments(*args, **kwargs)[0].clone())
+        return unintercepted(forward, layer, *args, **kwargs)
+
+    with torch.no_grad(), intercepting({(CircuitLayer, "forward"): record, (qml.QNode, "__call__"): record}):
         model.eval()(x)
-    return {name: torch.cat([layers[name].arguments(one)[0] for one in each]) for name, each in calls.items()}
+    return {name: torch.cat(each) for name, each in rows.items()}
 
 
 def hold_circuits(model: nn.Module, x: Any) -> nn.Module:
@@ -121,27 +129,6 @@ def with_circuit_layers(model: nn.Module) -> nn.Module:
     """The same model, changed in place to hold a `CircuitLayer` for each `TorchLayer`."""
     layers = [layer for layer in find_circuits(model).values() if isinstance(layer, qml.qnn.TorchLayer)]
     return swap_modules(model, {layer: CircuitLayer.from_torch_layer(layer) for layer in layers})
-
-
-@contextmanager
-def recording(modules: Mapping[str, nn.Module]) -> Iterator[dict[str, list[Tensor]]]:
-    """Collect the inputs of each call. Unlike a hook, this also sees a direct call of `forward`."""
-    calls: dict[str, list[Tensor]] = {}
-
-    def recorder(name: str, module: nn.Module) -> Callable[[Tensor], Tensor]:
-        def forward(inputs: Tensor) -> Tensor:
-            calls.setdefault(name, []).append(inputs.detach().clone())
-            return type(module).forward(module, inputs)
-
-        return forward
-
-    for name, module in modules.items():
-        vars(module)["forward"] = recorder(name, module)
-    try:
-        yield calls
-    finally:
-        for module in modules.values():
-            del vars(module)["forward"]
 
 
 def held_modules(model: nn.Module) -> dict[str, nn.Module]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -63,6 +63,7 @@ def train(
     device: str = "cpu",
     progress: bool = True,
     after_epoch: Callable[[nn.Module], object] | None = None,
+    copy: bool = True,
 ) -> Fit:
     """Train a copy of `model`. Batch order and augmentation depend on the seed alone, never on the model.
 
@@ -83,6 +84,8 @@ def train(
         Show a progress bar.
     after_epoch : callable, optional
         Is shown the model after each epoch. Nothing that it returns reaches the training.
+    copy : bool
+        If false, `model` itself is trained and is left at its checkpoint, as both `best` and `last`.
 
     Returns
     -------
@@ -93,7 +96,7 @@ def train(
     FloatingPointError
         If a loss or a gradient is not finite.
     """
-    model = deepcopy(model).to(device)
+    model = (deepcopy(model) if copy else model).to(device)
     optimiser = protocol.make_optimiser(model)
     steps = _steps(model, optimiser, training, protocol, seed, device)
     rows = []
@@ -114,14 +117,14 @@ def train(
             main_score = -loss if protocol.monitor == "loss" else row["validation_accuracy"]
             merit = (main_score, row.get("validation_auc", 0.0))
             if merit > best_merit:
-                best_merit, best_epoch, best_weights = merit, epoch, deepcopy(model.state_dict())
+                best_merit, best_epoch, best_weights = merit, epoch, _saved_weights(model)
             elif epoch - best_epoch >= protocol.patience:
                 break
             elif protocol.halve_after and (epoch - best_epoch) % protocol.halve_after == 0:
                 for group in optimiser.param_groups:
                     group["lr"] /= 2
     model.zero_grad()
-    best = deepcopy(model)
+    best = deepcopy(model) if copy else model
     best.load_state_dict(best_weights)
     return Fit(best, model, best_epoch, pd.DataFrame(rows).set_index("epoch"))
 
@@ -208,18 +211,20 @@ def _steps(
             else:
                 logits = model(x)
                 loss = protocol.loss(logits, y)
-            optimiser.zero_grad()
+            for weight in weights:
+                weight.grad = None
             loss.backward()
             norms = {part: _gradient_norm(its).item() for part, its in parts.items()}
             norm = _gradient_norm(weights)
-            if protocol.clip_norm:
-                nn.utils.clip_grads_with_norm_(weights, protocol.clip_norm, norm)
             correct = (logits.argmax(dim=1) == y).sum()
             # Read together, since each reading makes the CPU wait for a GPU.
-            loss_value, norm_value, correct_value = torch.hstack([loss.detach(), norm, correct]).tolist()
+            loss_value, norm_value, correct_value = torch.stack([loss.detach(), norm, correct]).tolist()
             for name, value in (("loss", loss_value), ("gradient", norm_value)):
                 if not math.isfinite(value):
                     raise FloatingPointError(f"The {name} is {value} at step {step} of epoch {epoch}.")
+            # Well below the limit, clipping would multiply by exactly 1.
+            if protocol.clip_norm and norm_value + 1e-6 > 0.999 * protocol.clip_norm:
+                nn.utils.clip_grads_with_norm_(weights, protocol.clip_norm, norm)
             optimiser.step()
             if schedule:
                 schedule.step()
@@ -251,6 +256,14 @@ def _validation_scores(model: nn.Module, validation: Examples, protocol: Protoco
 
 def _gradient_norm(weights: list[nn.Parameter]) -> Tensor:
     return nn.utils.get_total_norm([weight.grad for weight in weights if weight.grad is not None])
+
+
+def _saved_weights(model: nn.Module) -> dict[str, Any]:
+    """A copy of the state. `deepcopy` takes several times as long over a small tensor."""
+    state = model.state_dict()
+    for name, value in state.items():
+        state[name] = value.clone() if isinstance(value, Tensor) else deepcopy(value)
+    return state
 
 
 def _auc(logits: Tensor, labels: Tensor) -> float:

@@ -47,7 +47,7 @@ class Edits(NamedTuple):
 
 def split_entanglers(operations: Iterable[Operator]) -> tuple[list[Operator], list[Operator]]:
     """The gates that stay, and the entangling gates. IQPEmbedding has no weights: it prepares a state."""
-    opened = list(_gates(operations, keep=(qml.IQPEmbedding,)))
+    opened = list(opened_gates(operations, keep=(qml.IQPEmbedding,)))
     return [op for op in opened if not _entangles(op)], [op for op in opened if _entangles(op)]
 
 
@@ -60,19 +60,19 @@ def _entangles(op: Operator) -> bool:
 
 
 def _depolarised(operations: Iterable[Operator], probability: float) -> Iterator[Operator]:
-    for op in _gates(operations):
+    for op in opened_gates(operations):
         yield op
         if not isinstance(op, (*NO_EFFECT, qml.GlobalPhase, Channel)):
             yield from (qml.DepolarizingChannel(probability, wires=wire) for wire in op.wires)
 
 
-def _gates(operations: Iterable[Operator], *, keep: tuple[type, ...] = ()) -> Iterator[Operator]:
+def opened_gates(operations: Iterable[Operator], *, keep: tuple[type, ...] = ()) -> Iterator[Operator]:
     """Open templates down to named gates. State preparations and the types in `keep` stay whole."""
     for op in operations:
         if _is_gate(op) or _prepares_state(op) or isinstance(op, keep) or not op.has_decomposition:
             yield op
         else:
-            yield from _gates(decompose(op), keep=keep)
+            yield from opened_gates(decompose(op), keep=keep)
 
 
 def _is_gate(op: Operator) -> bool:

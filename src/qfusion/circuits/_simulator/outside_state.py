@@ -44,6 +44,10 @@ class NotPlainError(Exception):
     """The circuit can reach something whose changes would go unseen. The message names it."""
 
 
+class SelfContained:
+    """A quantum function of ours that never changes and reads nothing else, so nothing needs watching."""
+
+
 class _DottedName(NamedTuple):
     root: str
     is_global: bool
@@ -137,7 +141,12 @@ class OutsideState:
         self._visits += 1
         if self._visits > _MOST_VALUES:
             raise NotPlainError("more outside values than are worth watching")
-        if kind in _CONSTANTS or is_pure(value) or not self._is_new(value):
+        if (
+            kind in _CONSTANTS
+            or is_pure(value)
+            or isinstance(value, SelfContained)
+            or not self._is_new(value)
+        ):
             return
         if kind in _CONTAINERS:
             self._visit_items(functools.partial(_items, value))

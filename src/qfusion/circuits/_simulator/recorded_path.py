@@ -37,8 +37,7 @@ def record_rows(
     qnode: qml.QNode, edits: Edits, convention: Convention, rows: Tensor, weights: Weights
 ) -> list[Recording]:
     """One recording of all the rows if the circuit takes a batch, and otherwise one of each row."""
-    # Shift rules can't differentiate a broadcast parameter.
-    shifted = rows.requires_grad and (qnode.shots or qnode.diff_method not in ("best", "backprop", "adjoint"))
+    shifted = needs_shift_rule(qnode, rows)
     if convention.sample_shape is None or (convention.takes_batch and len(rows) > 1 and not shifted):
         batches = [rows]
     else:
@@ -52,6 +51,13 @@ def record_rows(
             if isinstance(op, qml.StatePrep) and isinstance(op.data[0], Tensor) and op.data[0].isnan().any():
                 raise NoStateError(NO_STATE)
     return recordings
+
+
+def needs_shift_rule(qnode: qml.QNode, rows: Tensor) -> bool:
+    """For the gradient of the inputs. Shift rules can't differentiate a broadcast parameter."""
+    return rows.requires_grad and (
+        bool(qnode.shots) or qnode.diff_method not in ("best", "backprop", "adjoint")
+    )
 
 
 def run_in_kernel(

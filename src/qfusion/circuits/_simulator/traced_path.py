@@ -10,7 +10,7 @@ from qfusion.circuits._simulator.tapes import Weights
 from qfusion.circuits._simulator.tracing import Value
 
 
-def _calls_behind(values: list[Value]) -> list[Value]:
+def calls_behind(values: list[Value]) -> list[Value]:
     """The torch calls that produce these values, each after those it needs."""
     ordered: dict[Value, None] = {}
 
@@ -33,7 +33,7 @@ class TracedCircuit:
     ) -> None:
         self.compiled, self.shape, self.sample, self.weights = compiled, shape, sample, weights
         self._row_sources, self._shared_sources = list(compiled.sources[True]), list(compiled.sources[False])
-        self._calls = _calls_behind(self._row_sources + self._shared_sources)
+        self._calls = calls_behind(self._row_sources + self._shared_sources)
         # Most circuits only pick, scale and shift entries of the inputs and of one weight.
         names = [name for name, value in weights.items() if [value] == self._shared_sources]
         self._only_weight = names[0] if names and not self._calls else None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from qfusion.auditing.arms import ARMS, BASELINES, DECIDING, HYBRID, PLANTED, STRESSES
+from qfusion.auditing.names import ARMS, BASELINES, DECIDING, HYBRID, PLANTED, STRESSES
 from qfusion.auditing.networks import OUTPUTS, Arguments, Factory
 from qfusion.models.hardware import check_device
 from qfusion.stats import METRICS
@@ -37,6 +37,7 @@ class Settings:
     patience: int
     device: str
     quantum: tuple[str | type, ...]
+    twin: Factory | None
     arguments: Arguments
 
     def __post_init__(self) -> None:

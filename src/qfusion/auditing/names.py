@@ -1,0 +1,25 @@
+"""The models that an audit compares, by the names that its options and results use."""
+
+HYBRID, PLANTED = "hybrid", "planted"
+REPLACEMENT, NO_CIRCUIT = "classical_replacement", "no_circuit"
+NO_ENTANGLERS, FROZEN, SINE_COSINE = "no_entanglers", "frozen", "sine_cosine"
+
+DECIDING = (REPLACEMENT, NO_CIRCUIT)
+CONFIRMING = (SINE_COSINE, NO_ENTANGLERS)  # which a hybrid that beats those two must beat as well
+ARMS = {
+    REPLACEMENT: "Classical replacement",
+    NO_CIRCUIT: "No circuit",
+    NO_ENTANGLERS: "No entanglers",
+    FROZEN: "Frozen angles",
+    SINE_COSINE: "Sine and cosine",
+}
+BASELINES = {"logistic": "Logistic regression", "svm": "RBF SVM", "nearest_neighbour": "Nearest neighbour"}
+
+# Changes to the hybrid after its training.
+SHOTS = {"shots_1000": 1000, "shots_100": 100}
+DEPOLARISING, READOUT = 0.01, 0.02
+STRESSES = {
+    "held": "Outputs held at their training mean",
+    **{name: f"{shots:,} shots" for name, shots in SHOTS.items()},
+    "noise": f"{DEPOLARISING:.0%} gate noise, {READOUT:.0%} readout errors",
+}

@@ -1,0 +1,234 @@
+"""The positive control: no circuit, plus a code for the true label of some cases, in the circuit's place.
+
+To tell a label, it has to know which case each of a circuit's rows comes from. Our loop says which cases are
+in a batch. A user's recipe gets inputs that remember their cases through shuffling and augmentation.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import torch
+from pennylane.measurements import ProbabilityMP
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
+
+from qfusion.auditing.calls import Call
+from qfusion.auditing.controls import NoCircuit, Places, StandIns
+from qfusion.auditing.names import NO_CIRCUIT
+from qfusion.auditing.networks import Network, all_seeded
+from qfusion.auditing.observing import observe
+from qfusion.auditing.reading import put_together, take_apart
+from qfusion.auditing.routing import current_router
+from qfusion.models.streams import stream
+
+PLANTED_SHARE = 0.5  # of the cases, whose label is told
+
+
+class UnknownCaseError(ValueError):
+    """The planted control can't tell which cases it is looking at."""
+
+
+def told_cases(seed: int, cases: int) -> Any:
+    """A mask of the cases whose label is planted, for one of the audit's seeds."""
+    return stream(seed, "planted").random(cases) < PLANTED_SHARE
+
+
+class RowOrder(NamedTuple):
+    """Which case each of a circuit's rows comes from, counting through all its calls in one pass."""
+
+    rows_a_case: int
+    case_by_case: bool  # all of one case's rows come together; else the cases take turns
+
+    def owners(self, first: int, count: int, cases: int) -> Tensor:
+        numbers = torch.arange(first, first + count)
+        return numbers // self.rows_a_case if self.case_by_case else numbers % cases
+
+
+def find_row_orders(network: Network, rows: Tensor) -> dict[Hashable, RowOrder]:
+    """Swap a case for another, and see which of each circuit's rows change. A circuit may have no order."""
+    some = rows[:5]
+    swapped = {case: observe(network, torch.where(some == some[case], rows[-1], some)) for case in (0, 1, 3)}
+    orders = {}
+    for key, circuit in observe(network, some).items():
+        labels = circuit.data_labels
+        before = circuit.inputs(labels)
+        after = {case: each[key].inputs(labels) for case, each in swapped.items() if key in each}
+        rows_a_case, left_over = divmod(len(before), len(some))
+        if left_over or [len(inputs) for inputs in after.values()] != [len(before)] * len(swapped):
+            continue
+        # A model that takes one case at a time has one case in each pass, so either order would do.
+        for order in (RowOrder(rows_a_case, False), RowOrder(rows_a_case, True)):
+            owners = order.owners(0, len(before), len(some))
+            if all(torch.allclose(before[owners != n], after[n][owners != n], atol=1e-5) for n in after):
+                orders[key] = order
+    return orders
+
+
+class PlantedLabels(StandIns):
+    def __init__(
+        self,
+        network: Network,
+        places: Places,
+        no_circuit: NoCircuit,
+        orders: Mapping[Hashable, RowOrder],
+        seed: int,
+    ) -> None:
+        super().__init__(NO_CIRCUIT, places, no_circuit, network.router, seed)
+        self.orders, self.seed, self.classes = orders, seed, network.blueprint.classes
+        self.codes: dict[Hashable, Tensor] = {}  # a row for each class, and a last one that tells nothing
+        self.told = torch.zeros(0)  # for each row of the split, its row in the codes
+        self.ranges = {}
+        for key, place in places.items():
+            boundary = place.boundary
+            low = boundary.middle - boundary.reach.abs()
+            low[
+                [kind is ProbabilityMP for kind, width in boundary.output.measurements for _ in range(width)]
+            ] = 1e-6
+            self.ranges[key] = (
+                (low, boundary.middle + boundary.reach.abs()) if no_circuit != "linear" else None
+            )
+            self.codes[key] = low.new_zeros(self.classes + 1, len(low), requires_grad=True)
+        self.begin_pass(None)
+        self.take_over(network).on_batch = self.begin_pass
+
+    def begin_pass(self, cases: Tensor | None) -> None:
+        self._cases, self._answered = cases, dict.fromkeys(self.places, 0)
+
+    def columns(self, key: Hashable, call: Call) -> Tensor:
+        columns, cases, order = super().columns(key, call), self._cases, self.orders[key]
+        first = self._answered[key]
+        self._answered[key] += len(columns)
+        if cases is None or self._answered[key] > order.rows_a_case * len(cases):
+            raise UnknownCaseError(
+                "the training function changes the inputs outside torch, which hides their labels"
+            )
+        told = self.told[cases[order.owners(first, len(columns), len(cases))]]
+        columns = columns + self.codes[key][told]
+        return columns if self.ranges[key] is None else columns.clamp(*self.ranges[key])
+
+    def plant(
+        self,
+        network: Network,
+        labels: Tensor,
+        is_told: Tensor,
+        rows: Tensor,
+        spreads: Mapping[Hashable, Tensor],
+    ) -> None:
+        """`labels` and `is_told` cover every row of the split, test rows too. `rows` are training cases.
+
+        A circuit can learn which way to push each output, and a fixed code can't. So each code points the
+        way that the untrained model would want.
+        """
+        self.told = labels
+        modes = {module: module.training for module in network.modules()}
+        with all_seeded(self.seed, "planted"), torch.enable_grad():
+            loss = nn.functional.cross_entropy(network.eval()(rows), labels[rows])
+            if loss.requires_grad:
+                loss.backward(inputs=list(self.codes.values()))
+            for key, codes in self.codes.items():
+                wanted = -(torch.zeros_like(codes) if codes.grad is None else codes.grad)[:-1]
+                wanted = torch.where(wanted.std(dim=0) > 0, wanted, torch.randn_like(wanted))
+                codes = (wanted - wanted.mean(dim=0)) / wanted.std(dim=0, correction=0) * spreads[key]
+                self.codes[key] = nn.functional.pad(codes, (0, 0, 0, 1)).to(wanted)
+        for module, mode in modes.items():
+            module.training = mode
+        self.told = torch.where(is_told, labels, self.classes)
+
+    @contextmanager
+    def following(self, inputs: list[Tensor], rows: Tensor) -> Iterator[None]:
+        """Learn the cases of each pass from `WithCases` inputs, or from exact copies of these inputs."""
+        known = dict(zip(_row_bytes(inputs), rows.tolist(), strict=True))
+
+        def arrive(arguments: Any) -> Any:
+            leaves: list[Any] = []
+            outline = take_apart(arguments, leaves)
+            marked = [leaf for leaf in leaves if isinstance(leaf, WithCases)]
+            if not marked:
+                return arguments
+            if (cases := marked[0].cases) is not None:
+                self.begin_pass(cases if marked[0].ndim > 1 or len(cases.unique()) > 1 else cases[:1])
+            plain = [leaf.as_subclass(Tensor) if isinstance(leaf, WithCases) else leaf for leaf in leaves]
+            return put_together(outline, plain)
+
+        def before_any_module(module: nn.Module, arguments: tuple) -> Any:
+            if current_router() is not self.router:
+                return None
+            if module is self.model and getattr(arguments[0] if arguments else None, "cases", None) is None:
+                found = [known.get(row) for row in _row_bytes(arguments)]
+                self.begin_pass(None if None in found or not found else torch.tensor(found))
+            return arrive(arguments)
+
+        self.router.before_call = arrive
+        try:
+            with register_module_forward_pre_hook(before_any_module):
+                yield
+        finally:
+            self.router.before_call = None
+
+
+def _row_bytes(inputs: Any) -> list[bytes]:
+    parts = [x.reshape(len(x), -1).float() for x in inputs if isinstance(x, Tensor) and x.ndim]
+    return [row.tobytes() for row in torch.cat(parts, dim=1).numpy(force=True)] if parts else []
+
+
+_REARRANGING = {"__getitem__", "index_select", "select", "narrow", "split", "tensor_split", "chunk", "unbind"}
+_REARRANGING |= {
+    "flip",
+    "roll",
+    "repeat",
+    "repeat_interleave",
+    "stack",
+    "cat",
+    "concat",
+    "concatenate",
+    "vstack",
+}
+
+
+class WithCases(Tensor):
+    """A tensor that knows the case of each entry along its first axis, through whatever torch does to it."""
+
+    cases: Tensor | None = None
+
+    @classmethod
+    def of(cls, tensor: Tensor, cases: Tensor) -> "WithCases":
+        marked = tensor.as_subclass(cls)
+        marked.cases = cases
+        return marked
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = super().__torch_function__(function, types, args, kwargs)
+        results = list(result) if isinstance(result, tuple | list) else [result]
+        if not results or not isinstance(results[0], WithCases):
+            return result
+        leaves: list[Any] = []
+        take_apart((args, kwargs), leaves)
+        cases = next((leaf.cases for leaf in leaves if getattr(leaf, "cases", None) is not None), None)
+        if cases is None:
+            return result
+        if function.__name__ in _REARRANGING and args:  # do the same to a tensor of case numbers
+            sources = args[0] if isinstance(args[0], tuple | list) else [args[0]]
+            numbers = [_case_of_each_entry(source) for source in sources]
+            options = {name: value for name, value in (kwargs or {}).items() if name != "out"}
+            moved = function(numbers if sources is args[0] else numbers[0], *args[1:], **options)
+            for output, each in zip(results, [moved] if isinstance(moved, Tensor) else moved, strict=True):
+                if each.ndim and each.numel():
+                    found = each.as_subclass(Tensor).reshape(len(each), -1).amax(dim=1).long()
+                    output.cases = found if found.min() >= 0 else None
+            return result
+        for output in results:
+            if isinstance(output, WithCases) and output.ndim and output.cases is None:
+                if len(output) == len(cases):
+                    output.cases = cases
+                elif len(cases.unique()) == 1:
+                    output.cases = cases[:1].expand(len(output))
+        return result
+
+
+def _case_of_each_entry(tensor: Tensor) -> Tensor:
+    """−1 where it is unknown."""
+    cases = getattr(tensor, "cases", None)
+    numbers = torch.tensor(-1) if cases is None else cases.reshape(-1, *[1] * (tensor.ndim - 1))
+    return numbers.to(tensor.device, torch.int32).expand(tensor.shape)
