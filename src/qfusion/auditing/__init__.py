@@ -1,0 +1,20 @@
+"""A user's hybrid model, or ours on a user's data, through the same controls as the papers.
+
+`auditor.audit` takes these steps, and `reference` calls it with our own model. `names` lists what is compared.
+
+1. Read: `settings` checks the options and `arrays` the data. `design` draws the splits, and `preparation`
+   preprocesses one.
+2. Find the circuits: `networks` builds the user's model, whose parts stay as they are. `routing` hears it
+   call a circuit, `calls` puts each call in one form, and `reading` finds the numbers that its gates get.
+3. Probe: `probe` learns how the model is wired, with `observing`, `outputs` and `frozen_parts`, and `checks`
+   holds each shortcut to the plain way.
+4. Fit: `controls` and `planting` answer in the circuits' place, `fitting` and `baselines` tune and test each
+   arm, `workers` shares that out, and `folder` keeps the fits.
+5. Judge: `judging` gives the verdicts, `report` puts them into words, and `result` is what the user gets.
+"""
+
+from qfusion.auditing.auditor import audit
+from qfusion.auditing.reference import audit_reference
+from qfusion.auditing.result import Audit
+
+__all__ = ["Audit", "audit", "audit_reference"]

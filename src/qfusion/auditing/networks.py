@@ -142,7 +142,7 @@ class Network(nn.Module):
         """`running`, for a look at the network: dead rows do no harm, and another answer may be tried."""
         router = self.router
         before = router.answer, router.lifts_dead_rows
-        router.answer, router.lifts_dead_rows = answer or router.answer, True
+        router.answer, router.lifts_dead_rows = router.answer if answer is None else answer, True
         try:
             with self.running():
                 yield
