@@ -1,22 +1,30 @@
 import ast
+import graphlib
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[1]
 
 
-def names_imported(package):
+@cache
+def names_in(file):
     names = set()
-    for file in package.rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                names |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                assert node.level == 0, f"{file} has a relative import"
-                names |= {f"{node.module}.{alias.name}" for alias in node.names}
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{file} has a relative import"
+            names |= {f"{node.module}.{alias.name}" for alias in node.names}
     return names
+
+
+def names_imported(package):
+    return {name for file in package.rglob("*.py") for name in names_in(file)}
 
 
 def subpackages_imported(package, parent):
@@ -36,6 +44,18 @@ def test_imports_follow_the_architecture_page():
         assert subpackages_imported(package, "qfusion") & allowed.keys() <= allowed[package.name], (
             package.name
         )
+
+
+@pytest.mark.parametrize("package", ["circuits", "auditing"])
+def test_no_modules_import_one_another_in_a_circle(package):
+    files = [file for file in (ROOT / "src/qfusion" / package).rglob("*.py") if file.stem != "__init__"]
+    modules = {".".join(file.relative_to(ROOT / "src").with_suffix("").parts): file for file in files}
+    imports = {
+        module: {other for other in modules for name in names_in(file) if f"{name}.".startswith(f"{other}.")}
+        for module, file in modules.items()
+    }
+    assert any(imports.values())
+    graphlib.TopologicalSorter(imports).prepare()  # raises, and names the circle
 
 
 def test_no_paper_imports_another():

@@ -14,11 +14,8 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 from torch.utils.data import TensorDataset
 
-from qfusion.auditing import fitting
 from qfusion.auditing.arrays import as_sample
 from qfusion.auditing.design import make_design
-from qfusion.auditing.training import Cases, train_in_place, train_stacked
-from qfusion.models.training import Protocol, train
 
 
 def test_pandas_text_labels_gaps_float64_and_a_last_batch_of_one(quantum_layer, moons, quick_audit, capsys):
@@ -142,6 +139,7 @@ def test_bad_input_names_its_cause(parallel, moons, quick_audit):
         ((X, y * 0), {}, "only the class"),
         ((X, [*y[1:], 7]), {}, "only one case of '7'"),
         ((X, [np.nan, *y[1:].astype(str).tolist()]), {}, "no label"),
+        (([X[: 2 + n % 2] for n in range(80)], y), {}, "differ in shape.*pad"),
         ((X, y[1:]), {}, "80 cases but y has 79"),
         ((np.where(X > 1.9, np.inf, X), y), {}, "infinite"),
         ((pd.DataFrame({"a": X[:, 0], "b": "x"}), y), {}, "'b' are not numbers"),
@@ -195,21 +193,7 @@ def test_several_inputs_arrive_with_their_own_shapes_and_types(quantum_layer, mo
     assert arrays.comparisons["classical_replacement"].score_b > 0.75
 
 
-def test_the_audits_loop_gives_the_weights_of_the_studys(moons):
-    x, y = torch.tensor(moons[0]).float(), torch.tensor(moons[1])
-    options = {"weight_decay": 0.01, "patience": 2, "class_weights": (1.0, 3.0), "clip_norm": 0.1}
-    protocol = Protocol(epochs=12, batch_size=16, learning_rate=0.3, **options)
-    torch.manual_seed(0)
-    network = nn.Sequential(nn.Linear(2, 8, bias=False), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, 2))
-    theirs = train(network, (x[:50], y[:50]), (x[50:], y[50:]), protocol, seed=3, progress=False)
-    losses = train_in_place(network, Cases(x[:50], y[:50]), Cases(x[50:], y[50:]), protocol, 3)
-    assert theirs.best_epoch < len(losses)
-    np.testing.assert_allclose(losses[:, 1], theirs.history.validation_loss, rtol=1e-4)
-    torch.testing.assert_close(network.state_dict(), theirs.best.state_dict(), rtol=1e-4, atol=1e-4)
-
-
-@pytest.mark.parametrize("is_bare", [False, True], ids=["in stacks", "one by one"])
-def test_other_processes_and_a_cluster_give_identical_predictions(is_bare, quantum_layer, moons, quick_audit):
+def test_other_processes_and_a_cluster_give_identical_predictions(quantum_layer, moons, quick_audit):
     qnode = quantum_layer().qnode
 
     class Bare(nn.Dropout):
@@ -217,7 +201,7 @@ def test_other_processes_and_a_cluster_give_identical_predictions(is_bare, quant
             return torch.stack(qnode(super().forward(x), torch.ones(1, 2)), dim=1).float()
 
     def make_model():
-        return nn.Sequential(nn.Linear(2, 2), Bare(0.1) if is_bare else quantum_layer(), nn.Linear(2, 2))
+        return nn.Sequential(nn.Linear(2, 2), Bare(0.1), quantum_layer(), nn.Linear(2, 2))
 
     audit = partial(quick_audit, make_model, *moons, controls=["planted", "hardware"], epochs=2, folds=3)
     here = audit().predictions()
@@ -228,34 +212,18 @@ def test_other_processes_and_a_cluster_give_identical_predictions(is_bare, quant
     pd.testing.assert_frame_equal(there, here, check_exact=True)
 
 
-@pytest.mark.parametrize(
-    ("twist", "stacks"),
-    [
-        (lambda x: x, True),
-        (lambda x: x - x.mean(dim=0), False),
-        (lambda x: nn.functional.dropout(x, 0.01), False),
-        (lambda x: x * float(x.sum().isfinite()), False),
-    ],
-    ids=["plain", "mixes cases", "random", "reads a value"],
-)
-def test_training_in_stacks_changes_no_prediction(twist, stacks, parallel, quick_audit, monkeypatch):
-    class Twisted(parallel):
-        def forward(self, x):
-            return super().forward(twist(x))
+def test_a_training_function_stays_in_this_process_by_default(parallel, moons, quick_audit, monkeypatch):
+    """It may keep its checkpoint in a file."""
+    shared = []
 
-    y = np.arange(83) % 4 == 0  # for class weights, and splits of unequal sizes
-    X = np.random.default_rng(0).normal(size=(83, 2)) + y[:, None]
-    controls = ["planted", "no_entanglers", "frozen"] if stacks else []
-    audit = partial(quick_audit, Twisted, X, y, controls=controls, learning_rates=[0.03, 0.3], patience=2)
-    results = []
-    monkeypatch.setattr(
-        fitting, "train_stacked", lambda each: results.append(train_stacked(each)) or results[-1]
-    )
-    together = audit()
-    assert {finished is not None for stack in results for finished in stack} == {stacks}
-    monkeypatch.setattr(fitting, "train_stacked", lambda members: [None] * len(members))
-    for name, alone in audit().arms.items():
-        np.testing.assert_allclose(together.arms[name].probabilities, alone.probabilities, atol=1e-4)
-        assert [len(fit.losses) for fit in together.arms[name].fits] == [
-            len(fit.losses) for fit in alone.fits
-        ]
+    def share(study, tasks, helpers):
+        shared.append(helpers)
+        return (fit for task in tasks for fit in study.fits(task))
+
+    monkeypatch.setattr("qfusion.auditing.workers._SECONDS_TO_REPAY", 1e-9)
+    monkeypatch.setattr("qfusion.auditing.workers._here_and_in_helpers", share)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    quick_audit(parallel, *moons, train=lambda *_: None)
+    assert not shared
+    quick_audit(parallel, *moons, epochs=1)
+    assert shared == [1]

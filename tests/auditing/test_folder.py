@@ -4,10 +4,8 @@ import json
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
 
 from qfusion.auditing.fitting import Trial
@@ -98,25 +96,18 @@ def test_code_may_be_rewritten_if_it_does_the_same(parallel, moons, quick_audit,
     assert "Resuming: 6 of 6" in capsys.readouterr().out
 
 
-def test_a_folder_from_the_first_release_resumes(parallel, moons, quick_audit, tmp_path, capsys):
-    """The archive was written by qfusion 0.1.0, with these same arguments."""
-    zipfile.ZipFile(Path(__file__).with_name("folder_from_0.1.0.zip")).extractall(tmp_path)
-    options = {
-        "preprocess": StandardScaler(),
-        "controls": ["frozen", "held"],
-        "baselines": {"bayes": GaussianNB()},
-    }
-    with pytest.raises(ValueError, match="differs from this one in: the model"):
-        quick_audit(lambda: parallel(share=0.9), *moons, out=tmp_path, **options)
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_folder_is_kept_and_refitted(version, parallel, moons, quick_audit, tmp_path, capsys):
+    """The releases that had these formats wrote the archives, from this same model and data."""
+    zipfile.ZipFile(Path(__file__).with_name(f"folder_of_format_{version}.zip")).extractall(tmp_path)
+    before = {file.relative_to(tmp_path): file.read_bytes() for file in tmp_path.rglob("*.*")}
+    assert {Path("report.html"), Path("predictions.csv")} < before.keys()
 
-    before = {file: file.read_bytes() for file in (tmp_path / "fits").iterdir()}
-    resumed = quick_audit(parallel, *moons, out=tmp_path, **options)
-    assert "Resuming: 12 of 20" in capsys.readouterr().out
-    refitted = [file for file, contents in before.items() if file.read_bytes() != contents]
-    assert len(refitted) == 8  # two stand-ins on four splits
-    fresh = quick_audit(parallel, *moons, **options)
-    for name, arm in fresh.arms.items():
-        np.testing.assert_allclose(resumed.arms[name].probabilities, arm.probabilities, atol=1e-4)
-    assert json.loads((tmp_path / "result.json").read_text())["headline"] == fresh.headline
-    quick_audit(parallel, *moons, out=tmp_path, **options)
-    assert "Resuming: 20 of 20" in capsys.readouterr().out
+    refitted = quick_audit(parallel, *moons, out=tmp_path)
+    printed = capsys.readouterr().out
+    assert "all are refitted" in printed and "Resuming" not in printed
+    assert {name: (tmp_path / "earlier-audit" / name).read_bytes() for name in before} == before
+    pd.testing.assert_frame_equal(refitted.predictions(), quick_audit(parallel, *moons).predictions())
+    assert json.loads((tmp_path / "result.json").read_text())["headline"] == refitted.headline
+    quick_audit(parallel, *moons, out=tmp_path)
+    assert "Resuming: 12 of 12" in capsys.readouterr().out

@@ -1,8 +1,10 @@
 """Models as people write them."""
 
 import copy
+import random
 import threading
 from functools import cache, partial
+from unittest import mock
 
 import numpy as np
 import pennylane as qml
@@ -11,9 +13,11 @@ import torch
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from torch import nn
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import qfusion
 from qfusion import CircuitLayer
+from qfusion.circuits._simulator.circuit import Circuit
 
 RNG = np.random.default_rng(0)
 Y = np.arange(48) % 2
@@ -218,7 +222,7 @@ def test_a_loop_over_rows_never_runs_the_quantum_function_in_training(style, mon
     assert not calls
 
 
-def test_a_rerouted_model_has_the_values_and_gradients_of_pennylane():
+def test_a_routed_model_has_the_values_and_gradients_of_pennylane():
     """Two calls with their own weights, the second fed by the first, and measurements of unequal sizes."""
 
     @qml.qnode(DEVICE)
@@ -357,59 +361,21 @@ def test_qiskits_connector_is_found_and_never_runs_in_a_stand_in(tmp_path, capsy
     runs_qiskit = []
 
     def train(model, training, validation, learning_rate):
-        runs_qiskit.append(any(isinstance(module, TorchConnector) for module in model.modules()))
+        network = model.quantum.neural_network
+        with mock.patch.object(network, "_forward", wraps=network._forward) as run:
+            model(training[0][:2])
+        runs_qiskit.append(run.called)
 
     result = audit(WithQiskit, controls=["no_entanglers", "sine_cosine"], train=train)
     assert runs_qiskit == [True, False, False, False]
     assert "not PennyLane's" in result.skipped["no_entanglers"]
+    # Qiskit's default gives no gradient to the layer in front, which would learn in the controls alone.
+    assert result.verdict == "no verdict" and list(result.checks.values()).count(False) == 1
+    assert "'down.weight'" in result.headline and "input_gradients=True" in result.headline
     assert "ran in its own library" in result.to_html()
     for _ in range(2):  # its shot noise differs from call to call
         audit(WithQiskit, epochs=1, out=tmp_path)
     assert "Resuming: 3 of 3" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("uses_a_function", [False, True])
-def test_torchquantums_calls_on_a_device_are_one_circuit(uses_a_function):
-    """TorchQuantum does not install beside today's Qiskit, so this imitates how its modules are called."""
-
-    class QuantumModule(nn.Module):
-        __module__ = "torchquantum.module"
-
-    class QuantumDevice(QuantumModule):
-        def __init__(self, n_wires, bsz, device="cpu"):
-            super().__init__()
-            self.n_wires, self.states = n_wires, torch.zeros(bsz, n_wires)
-
-    class Rotate(QuantumModule):
-        def __init__(self):
-            super().__init__()
-            self.angles = nn.Parameter(torch.rand(2))
-
-        def forward(self, device, x):
-            device.states = device.states + x + self.angles
-
-    class Measure(QuantumModule):
-        def forward(self, device):
-            return device.states.cos()
-
-    class Inline(Plain):
-        def make(self, angles):
-            self.rotate, self.measure = Rotate(), Measure()
-
-        def run(self, x):
-            device = QuantumDevice(2, len(x))
-            self.rotate(device, x=x)
-            device.states = device.states + uses_a_function
-            return self.measure(device)
-
-    if uses_a_function:
-        with pytest.raises(ValueError, match=r"gate functions.*quantum="):
-            audit(Inline)
-        return
-    has_gates = []
-    result = audit(Inline, train=lambda model, *_: has_gates.append(Rotate in map(type, model.modules())))
-    assert has_gates == [True, False, False]
-    assert [circuit.angles for circuit in result.probe.circuits] == [2]
 
 
 def test_a_circuit_in_preprocessing_is_replaced_in_the_controls():
@@ -448,7 +414,7 @@ def test_a_dead_row_fails_that_fit_alone():
 
 
 @pytest.mark.parametrize("in_eval", [True, False])
-def test_a_frozen_trunk_in_evaluation_mode_runs_once_for_each_case(in_eval):
+def test_a_frozen_part_in_evaluation_mode_runs_once_for_each_case(in_eval):
     seen = []
 
     class Counting(nn.Linear):
@@ -472,33 +438,80 @@ def test_a_frozen_trunk_in_evaluation_mode_runs_once_for_each_case(in_eval):
         result = audit(Transfer, **options)
         return sum(seen), result.arms["hybrid"].probabilities
 
-    (short, cached), (long, _) = passes(), passes(epochs=4, seeds=range(2))
+    (short, cached), (long, _) = passes(), passes(epochs=4)
     assert (long == short) == in_eval  # BatchNorm in training mode makes a case depend on its batch
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("qfusion.auditing.probe.find_trunks", lambda *_: None)
-        count, uncached = passes()
-    assert count > short
+        patch.setattr("qfusion.auditing.probe.outermost_frozen", lambda *_: [])
+        _, uncached = passes()
     np.testing.assert_allclose(cached, uncached, atol=1e-5)
 
 
-def test_a_trunk_under_no_grad_counts_as_frozen():
+def test_a_part_under_no_grad_counts_as_frozen():
     seen = []
 
     class Detached(Plain):
         def __init__(self):
             super().__init__()
-            self.trunk = nn.Linear(2, 2)
-            self.trunk.forward = lambda x: seen.append(len(x)) or x
+            self.backbone = nn.Linear(2, 2)
+            self.backbone.forward = lambda x: seen.append(len(x)) or x
 
         def forward(self, x):
             with torch.no_grad():
-                x = self.trunk(x)
+                x = self.backbone(x)
             return super().forward(x)
 
     audit(Detached)
     short = sum(seen)
     audit(Detached, epochs=4)
     assert sum(seen) == 2 * short
+
+
+class Flipping(nn.Linear):
+    def forward(self, x):
+        return super().forward(-x if self.training and random.random() < 0.1 else x)
+
+
+@pytest.mark.parametrize("kind", ["random", "hooked", "circuit", "batch", "after a circuit", "after noise"])
+def test_looking_frozen_parts_up_changes_no_arm(kind, monkeypatch):
+    class Frozen(Plain):
+        def __init__(self):
+            super().__init__()
+            first = {"random": Flipping(2, 2), "circuit": layer(torch.rand(2))}.get(kind, nn.Linear(2, 2))
+            second = Apply(lambda x: x - x.mean(dim=0)) if kind == "batch" else nn.Tanh()
+            self.backbone, self.middle = nn.Sequential(first, second).requires_grad_(False), 0
+            self.fixed = layer(torch.rand(2)).requires_grad_(False) if kind == "after a circuit" else None
+            if kind == "hooked":
+                first.register_forward_hook(lambda _, __, output: setattr(self, "middle", output))
+
+        def forward(self, x):
+            x = x + np.random.rand() if kind == "after noise" and self.training else x  # noqa: NPY002
+            return super().forward(self.backbone(self.fixed(x) if self.fixed else x) + self.middle)
+
+    looked_up = audit(Frozen)
+    assert looked_up.probe.blueprints["hybrid"].frozen_parts.names == ["backbone"] * kind.startswith("after")
+    monkeypatch.setattr("qfusion.auditing.probe.outermost_frozen", lambda *_: [])
+    for name, arm in audit(Frozen).arms.items():
+        np.testing.assert_allclose(looked_up.arms[name].probabilities, arm.probabilities, atol=1e-5)
+
+
+@pytest.mark.parametrize("wrong_from_the_start", [True, False])
+def test_a_shortcut_that_goes_wrong_is_dropped(wrong_from_the_start, monkeypatch):
+    """A fault is put into our simulator, before training or once it has begun."""
+    run, has_trained = Circuit.run, [wrong_from_the_start]
+
+    def faulty(circuit, rows, weights):
+        columns, shape = run(circuit, rows, weights)
+        return columns * (0.9 if has_trained[0] else 1), shape
+
+    def step(*_):
+        has_trained[0] = True
+
+    expected = audit_of_plain().arms["hybrid"].probabilities
+    monkeypatch.setattr(Circuit, "run", faulty)
+    with register_optimizer_step_post_hook(step):
+        result = audit(Plain)
+    np.testing.assert_allclose(result.arms["hybrid"].probabilities, expected, atol=1e-4)
+    assert ("no simulator of ours" if wrong_from_the_start else "trained again") in next(iter(result.checks))
 
 
 def ending(width, function):
@@ -535,10 +548,10 @@ def test_an_ambiguous_output_is_asked_about():
 
 
 def test_no_circuit_is_a_constant_only_where_data_has_another_path():
-    assert audit_of_plain().probe.filling == "constant"
-    assert audit(ending(2, torch.clone)).probe.filling == "linear"
+    assert audit_of_plain().probe.no_circuit == "constant"
+    assert audit(ending(2, torch.clone)).probe.no_circuit == "linear"
     rescaled = audit(lambda: nn.Sequential(layer(torch.rand(2)), Apply(lambda z: (1 + z[:, 0]) / 2)))
-    assert rescaled.probe.filling == "squashed"
+    assert rescaled.probe.no_circuit == "squashed"
 
 
 def test_factories_that_defeat_the_seeds_are_refused():

@@ -6,6 +6,7 @@ import numpy as np
 import pennylane as qml
 import pytest
 import torch
+from sklearn.datasets import make_circles
 
 import qfusion
 
@@ -33,7 +34,50 @@ def test_better_on_a_target_built_from_the_readout(circuit_first, readout):
     result = audit(circuit_first, X, readout)
     assert result.verdict == "better"
     assert result.comparisons["no_circuit"].score_a > 0.85
-    assert "The circuit helps" in str(result)
+    assert "The circuit helps" in str(result) and all(result.checks.values())
+    assert list(result.comparisons) == ["classical_replacement", "no_circuit", "no_entanglers", "sine_cosine"]
+
+
+def test_a_circuit_with_no_entanglers_is_called_classical():
+    """The product of two cosines, which no control has, from two separate qubits."""
+
+    @qml.qnode(qml.device("default.qubit", wires=2))
+    def separate(inputs):
+        qml.AngleEmbedding(inputs, wires=range(2))
+        return [qml.expval(qml.Z(0) @ qml.Z(1))]
+
+    def make_model():
+        return torch.nn.Sequential(qml.qnn.TorchLayer(separate, {}), torch.nn.Linear(1, 2))
+
+    result = audit(make_model, X, np.cos(X).prod(axis=1) > 0, seeds=range(3), epochs=6)
+    assert {each.verdict for each in result.comparisons.values()} == {"better"}
+    assert result.verdict == "equivalent" and "classical function" in result.headline
+
+
+def test_a_named_module_is_better_only_beside_a_twin(readout):
+    class Simulated(torch.nn.Module):
+        def __init__(self, entangles):
+            super().__init__()
+            self.entangles, self.angles = entangles, torch.nn.Parameter(0.1 * torch.randn(2))
+
+        def forward(self, x):
+            cosines = (x + self.angles).cos()
+            return cosines.cumprod(dim=1) if self.entangles else cosines
+
+    def make_model(entangles=True):
+        return torch.nn.Sequential(Simulated(entangles), torch.nn.Linear(2, 2))
+
+    run = partial(audit, make_model, X, readout, quantum=Simulated, seeds=range(3), epochs=6)
+    alone = run()
+    assert alone.verdict == "no verdict" and "twin=" in alone.headline
+    assert run(twin=partial(make_model, entangles=False)).verdict == "better"
+
+
+def test_a_linear_control_at_chance_on_circles_is_a_result(tutorial):
+    x, y = make_circles(200, noise=0.1, factor=0.4, random_state=0)
+    result = audit(tutorial, 1.5 * x, y, seeds=range(3), epochs=10)
+    assert result.comparisons["no_circuit"].score_b < 0.6
+    assert result.comparisons["no_circuit"].verdict == "better" and result.verdict != "no verdict"
 
 
 def test_not_better_on_random_labels(circuit_first):
@@ -49,9 +93,8 @@ def test_not_better_for_a_serial_model_on_a_linear_target(tutorial):
     assert any(note.startswith("Logistic regression") for note in result.as_dict()["notes"])
 
 
-@pytest.mark.parametrize("seeds", [2, 3], ids=["one by one", "in stacks"])
-def test_an_ignored_circuit_ties_every_control_exactly(seeds, parallel, readout):
-    result = audit(lambda: parallel(share=0.0), X, readout, seeds=range(seeds), epochs=8)
+def test_an_ignored_circuit_ties_every_control_exactly(parallel, readout):
+    result = audit(lambda: parallel(share=0.0), X, readout, seeds=range(3), epochs=8)
     assert result.verdict == "equivalent"
     # Only shared weights, batches and splits can make different arms agree to the last digit.
     for name in ("classical_replacement", "no_circuit"):
@@ -59,15 +102,15 @@ def test_an_ignored_circuit_ties_every_control_exactly(seeds, parallel, readout)
     assert "2 of the 2 angles in 'quantum' get no gradient" in str(result)
 
 
-def test_a_control_that_did_not_learn_gives_no_verdict(parallel, moons, quick_audit):
+def test_a_replacement_that_did_not_learn_gives_no_verdict(parallel, moons, quick_audit):
     def train(model, training, validation, learning_rate):
-        sign = 1.0 if isinstance(model.quantum, qfusion.CircuitLayer) else 0.0
+        sign = 0.0 if len(list(model.parameters())) > 3 else 1.0  # only the replacement adds weights
         model.share = 0.0
         model.classical.weight.data = sign * torch.tensor([[0.0, 1.0], [0.0, -1.0]])
         model.classical.bias.data = torch.tensor([0.0, 0.5])
 
     result = quick_audit(parallel, *moons, train=train)
-    assert result.comparisons["no_circuit"].low > 0
+    assert result.comparisons["classical_replacement"].low > 0
     assert result.verdict == "no verdict"
     assert "its classical replacement did not learn" in result.headline
 
@@ -77,7 +120,7 @@ def test_a_gain_that_hangs_on_failed_fits_gives_no_verdict(parallel, quick_audit
 
     def train(model, training, validation, learning_rate):
         calls.append(None)
-        is_control = not isinstance(model.quantum, qfusion.CircuitLayer)
+        is_control = (len(calls) - 1) % 3 > 0
         fails = is_control and (len(calls) - 1) // 3 % 4 == 0  # in each seed's first fold
         model.share = 0.0
         model.classical.weight.data = torch.tensor([[0.0, 0.0], [1.0, 1.0]]) * (not fails)
@@ -106,8 +149,12 @@ def test_logistic_regression_far_ahead_is_not_called_a_match(parallel, moons, qu
     )
 
 
+def bend(x):
+    return 3 * torch.arctan(x / 3)
+
+
 class Rescaled(torch.nn.Module):
-    """x → scale·x + shift before the circuit and after it, inside the QNode or outside."""
+    """An arctangent, a scale and a shift, inside the QNode or outside."""
 
     def __init__(self, before, after, *, inside, has_bypass):
         super().__init__()
@@ -116,21 +163,22 @@ class Rescaled(torch.nn.Module):
 
         @qml.qnode(qml.device("default.qubit", wires=2))
         def circuit(inputs, weights):
-            qml.AngleEmbedding(a * inputs + b, wires=range(2))
+            qml.AngleEmbedding(bend(a * inputs + b) if inside else inputs, wires=range(2))
             qml.BasicEntanglerLayers(weights, wires=range(2))
             return [qml.expval(c * qml.Z(wire) + d * qml.I(wire)) for wire in range(2)]
 
         self.before, self.after = (same, same) if inside else (before, after)
         self.quantum, self.head = qml.qnn.TorchLayer(circuit, {"weights": (1, 2)}), torch.nn.Linear(2, 2)
+        self.inside = inside
         self.bypass = 0.002 if has_bypass else 0.0
 
     def forward(self, x):
         (a, b), (c, d) = self.before, self.after
-        return self.head(c * self.quantum(a * x + b) + d + self.bypass * x)
+        return self.head(c * self.quantum(x if self.inside else bend(a * x + b)) + d + self.bypass * x)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_moving_a_shift_or_scale_across_the_qnode_changes_no_arm(seed, quick_audit):
+def test_moving_arithmetic_across_the_qnode_changes_no_arm(seed, quick_audit):
     rng = np.random.default_rng(seed)
     pixels, sign = X[:120] * 50, (-1) ** seed
     before, after = (sign * rng.uniform(0.005, 0.02), rng.normal()), (sign * rng.uniform(2, 8), rng.normal())
@@ -191,13 +239,22 @@ def test_few_cases_cannot_tell_unless_the_branch_changes_nothing_at_all(parallel
         assert result.planted.finding == finding
 
 
-@pytest.mark.parametrize(("jitter", "finding"), [(0.0, "hears"), (0.01, "no verdict")])
-def test_planting_through_a_users_training_function(jitter, finding, parallel):
+@pytest.mark.parametrize(
+    ("augment", "finding"),
+    [
+        (lambda x: x + 0.01 * torch.randn_like(x), "hears"),
+        (lambda x: torch.stack([row * 1.01 for row in x]), "hears"),
+        (lambda x: torch.tensor(x.numpy()), "hears"),
+        (lambda x: torch.tensor(x.numpy() + 0.01), "no verdict"),
+    ],
+    ids=["noise", "row by row", "copied through NumPy", "changed in NumPy"],
+)
+def test_planting_through_a_users_training_function(augment, finding, parallel):
     def train(model, training, validation, learning_rate):
         optimiser = torch.optim.SGD(model.parameters(), 1.0)
         for rows in torch.randperm(len(training[0])).chunk(8):
             optimiser.zero_grad()
-            torch.nn.functional.cross_entropy(model(training[0][rows] + jitter), training[1][rows]).backward()
+            torch.nn.functional.cross_entropy(model(augment(training[0][rows])), training[1][rows]).backward()
             optimiser.step()
 
     result = audit(

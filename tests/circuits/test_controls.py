@@ -241,5 +241,5 @@ def test_a_circuit_that_would_be_left_running_is_an_error(make_layer):
         def forward(self, x):
             return self.stages["quantum"][0](x) + layer.qnode(x, layer.weights)[0][:, None]
 
-    with pytest.raises(ValueError, match="QNode strong outside its layers"):
+    with pytest.raises(ValueError, match="a circuit outside its layers"):
         hold_circuits(AlsoBare(layer), x)

@@ -1,11 +1,12 @@
 """A user's hybrid model, or ours on a user's data, through the same controls as the papers.
 
-`auditor.audit` takes these steps, and `reference` calls it with our own model. `names` lists what is compared.
+`auditor.audit` takes these steps, and `reference` calls it with our own model. `names` lists the arms.
 
 1. Read: `settings` checks the options and `arrays` the data. `design` draws the splits, and `preparation`
    preprocesses one.
-2. Find the circuits: `networks` builds the user's model, whose parts stay as they are. `routing` hears it
-   call a circuit, `calls` puts each call in one form, and `reading` finds the numbers that its gates get.
+2. Find the circuits: `networks` builds the user's model, whose parts stay as they are. `routing` intercepts
+   its calls of circuits, and `calls` puts each in one form. `reading` finds the numbers that the gates get,
+   as a table (`gates`), by running the function or from a trace of it (`gate_trace`).
 3. Probe: `probe` learns how the model is wired, with `observing`, `outputs` and `frozen_parts`, and `checks`
    holds each shortcut to the plain way.
 4. Fit: `controls` and `planting` answer in the circuits' place, `fitting` and `baselines` tune and test each

@@ -110,6 +110,8 @@ def _read_part(X: Any, y: Any, groups: Any = None) -> _Part:
         raise ValueError("The labels are missing. Pass X and y, test=(X, y), or a Dataset of such pairs.")
     elif _is_several_inputs(X, y):
         X, arguments = _end_to_end([_as_array(item) for item in X])
+    if isinstance(X, list | tuple) and len({np.shape(case) for case in X}) > 1:
+        raise ValueError("The cases of X differ in shape. Resize them, or pad them to one size.")
     shape = np.shape(X)
     if len(shape) < 2:
         raise ValueError(

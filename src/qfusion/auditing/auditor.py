@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +17,13 @@ from qfusion.auditing.design import Design, Split, leaks_found, make_design
 from qfusion.auditing.fitting import ArmFit, Trial
 from qfusion.auditing.folder import Folder, open_folder
 from qfusion.auditing.judging import Judge, beats_the_first_two
-from qfusion.auditing.names import BASELINES, CONFIRMING, HYBRID, NO_ENTANGLERS, PLANTED, STRESSES
+from qfusion.auditing.names import BASELINES, HYBRID, NO_ENTANGLERS, PLANTED, RIVALS, STRESSES
 from qfusion.auditing.networks import Factory, all_seeded
 from qfusion.auditing.preparation import PreparedSplit
 from qfusion.auditing.probe import probe_model
 from qfusion.auditing.result import Audit
 from qfusion.auditing.settings import CONTROLS, Settings, default_metric
-from qfusion.auditing.workers import Study, Workers, fixed_threads
+from qfusion.auditing.workers import Study, fixed_threads, run_tasks
 from qfusion.data.splits import TEST
 from qfusion.readers.cells import value_key
 from qfusion.readers.samples import Sample
@@ -110,7 +109,8 @@ def audit(
         Where torch computes.
     jobs, scheduler
         How many processes fit at once (-1 for all cores), or the address of a dask scheduler. Neither
-        changes the predictions. By default all cores are used if the first split shows that it pays.
+        changes the predictions. By default all cores are used if the first split shows that it pays, unless
+        there is a ``train``.
     out
         A folder for the report and for each finished fit. Calling again resumes.
     progress
@@ -121,8 +121,6 @@ def audit(
     Audit
         With ``verdict``, ``headline``, and a `Comparison` for each control in ``comparisons``.
     """
-    if jobs is not None and (not isinstance(jobs, Integral) or (jobs < 1 and jobs != -1)):
-        raise ValueError(f"jobs must be a whole number of at least 1, or -1 for all cores, not {jobs!r}.")
     sample = (
         X
         if isinstance(X, Sample)
@@ -147,22 +145,19 @@ def audit(
         batch_size=batch_size,
         patience=patience,
         device=device,
+        jobs=jobs,
+        scheduler=scheduler,
         quantum=tuple(quantum) if isinstance(quantum, list | tuple | set) else (quantum,),
         twin=twin,
         arguments=getattr(sample, "arguments", ()),
     )
     # Whatever the user's code draws outside a fit is repeatable, and their own streams stay where they were.
     with all_seeded(0, "audit"), torch.enable_grad():
-        return _run(make_model, sample, settings, Workers(jobs, scheduler), out, progress)
+        return _run(make_model, sample, settings, out, progress)
 
 
 def _run(
-    make_model: Factory,
-    sample: Sample,
-    settings: Settings,
-    workers: Workers,
-    out: str | Path | None,
-    progress: bool,
+    make_model: Factory, sample: Sample, settings: Settings, out: str | Path | None, progress: bool
 ) -> Audit:
     design = make_design(sample, settings.folds)
     splits = [split for seed in settings.seeds for split in design.splits(int(seed))]
@@ -182,10 +177,10 @@ def _run(
             folder.claim(Trial(first, probe))
             _repeat_saved_fits(study, design, folder)
             print(*report.plan(design, settings, probe, rehearsal), sep="\n", flush=True)
-            fit = partial(_all_fits, study, splits, folder, workers, progress)
+            fit = partial(_all_fits, study, splits, folder, progress)
             arms = {name: judge.pool(each) for name, each in fit(names).items()}
             comparisons = judge.verdicts(arms, probe)
-            missing = [name for name in CONFIRMING if name in probe.sizes and name not in arms]
+            missing = [name for name in RIVALS if name in probe.sizes and name not in arms]
             if missing and beats_the_first_two(comparisons):
                 print("The hybrid beats the first two controls, so it now meets the harder ones.", flush=True)
                 arms |= {name: judge.pool(each) for name, each in fit(missing).items()}
@@ -227,7 +222,7 @@ def _repeat_saved_fits(study: Study, design: Design, folder: Folder) -> None:
 
 
 def _all_fits(
-    study: Study, splits: list[Split], folder: Folder, workers: Workers, progress: bool, names: list[str]
+    study: Study, splits: list[Split], folder: Folder, progress: bool, names: list[str]
 ) -> dict[str, list[ArmFit]]:
     """Load the fits that the folder holds, and run the others."""
     fits = {(split[:2], name): fit for split in splits for name in names if (fit := folder.load(split, name))}
@@ -240,7 +235,7 @@ def _all_fits(
     interval = 0.1 if sys.stderr.isatty() else 5
     is_hidden = not (progress and tasks)
     with tqdm(total=total - saved, unit="fit", disable=is_hidden, mininterval=interval, smoothing=0) as bar:
-        for split, name, fit in workers.fits(study, tasks):
+        for split, name, fit in run_tasks(study, tasks) if tasks else ():
             folder.save(split, name, fit)
             fits[split[:2], name] = fit
             bar.update(name in trained)

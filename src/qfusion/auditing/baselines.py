@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -12,9 +11,6 @@ from qfusion.auditing.names import BASELINES
 from qfusion.auditing.networks import all_seeded
 from qfusion.auditing.preparation import PreparedSplit
 from qfusion.models.baselines import baseline_probabilities
-
-# Our baselines' inputs and settings are known to be sound, and checking them at every fit is slow.
-_quick_baselines = config_context(assume_finite=True, skip_parameter_validation=True)(baseline_probabilities)
 
 
 def fit_baseline(name: str, split: PreparedSplit) -> np.ndarray:
@@ -30,7 +26,7 @@ def fit_baseline(name: str, split: PreparedSplit) -> np.ndarray:
             x, validation, test = ((part - mean) / spread for part in (x, validation, test))
             # The nearest neighbour has no setting to choose, and predicting is its whole cost.
             choosing = slice(1 if name == "nearest_neighbour" else None)
-            found = _quick_baselines(
+            found = baseline_probabilities(
                 (x, y),
                 (validation[choosing], split.part(1)[1][choosing]),
                 test,

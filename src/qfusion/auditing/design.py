@@ -33,7 +33,6 @@ class Design:
     folds: int
     units: np.ndarray  # of each case: its group, joined with any that holds a copy of one of its cases
     usable: np.ndarray  # a mask, false for training cases that copy a test case or are related to one
-    regrouped: bool = False  # whether the units hang on a search that the data's checksum does not show
 
     @property
     def name(self) -> str:
@@ -88,12 +87,10 @@ class Design:
 
 def make_design(sample: Sample, folds: int) -> Design:
     """Copies and related cases stay together. A sample from Python is searched for them here."""
-    given = sample
     if sample.copies is None:
         sample = close_leaks(sample)
     groups = np.arange(len(sample)) if sample.groups is None else sample.groups
     units = sample.units
-    regrouped = sample.groups is not given.groups or units.max() < groups.max()
     if sample.parts is None:
         if (count := len(np.unique(units))) < max(folds, 3):
             reasons = "".join(f" {leak}" for leak in sample.leaks)
@@ -103,7 +100,7 @@ def make_design(sample: Sample, folds: int) -> Design:
                     "(groups=range(len(X)) in Python)."
                 )
             raise ValueError(f"{count} independent cases or groups are too few for {folds} folds.{reasons}")
-        return Design(sample, folds, units, np.ones(len(sample), dtype=bool), regrouped)
+        return Design(sample, folds, units, np.ones(len(sample), dtype=bool))
     is_test = sample.parts == TEST
     assert sample.copies is not None
     is_copy = np.isin(sample.copies, sample.copies[is_test])
@@ -118,7 +115,7 @@ def make_design(sample: Sample, folds: int) -> Design:
             + "Split by group, or leave the test set out to cross-validate. Other groups can be given with "
             "--group or groups=."
         )
-    return Design(sample, 1, units, is_test | ~(is_copy | is_related), regrouped)
+    return Design(sample, 1, units, is_test | ~(is_copy | is_related))
 
 
 def leaks_found(design: Design) -> list[str]:

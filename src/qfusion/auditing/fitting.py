@@ -1,4 +1,4 @@
-"""Trains and tests the arms on one split. Each fit starts from a model that the user's factory has just made."""
+"""Trains and tests the arms on one split. Each fit starts from a new model of the user's."""
 
 from collections.abc import Hashable
 from contextlib import ExitStack
@@ -13,14 +13,15 @@ from sklearn.utils import compute_sample_weight
 from torch import Tensor, nn
 
 from qfusion.auditing.baselines import fit_baseline
-from qfusion.auditing.checks import moved_since, repeats_the_plain_way, snapshot, untrained_stand_in
-from qfusion.auditing.controls import Places, StandIns, places_of, stressed
+from qfusion.auditing.checks import repeats_the_plain_way, untrained_stand_in
+from qfusion.auditing.controls import Places, StandIns, make_arm, places_of, stressed
+from qfusion.auditing.frozen_parts import FrozenParts
 from qfusion.auditing.names import FROZEN, HYBRID, NO_CIRCUIT, PLANTED, STRESSES
 from qfusion.auditing.networks import Network, all_seeded
 from qfusion.auditing.observing import Observer, observe
 from qfusion.auditing.planting import PlantedLabels, UnknownCaseError, WithCases, told_cases
 from qfusion.auditing.preparation import CASES_FOR_A_MEAN, PreparedSplit
-from qfusion.auditing.probe import PROBE_CASES, Probe, make_arm
+from qfusion.auditing.probe import PROBE_CASES, Probe
 from qfusion.circuits.layer import NoStateError
 from qfusion.models.streams import stream
 from qfusion.models.training import train
@@ -93,13 +94,10 @@ class Trial:
             if name in STRESSES:
                 return self._fit_stress(name)
             if name == HYBRID:
-                fit = self._judged(name, self._trained_hybrid())
-                return replace(
-                    fit, took_plain_way=self.blueprints[HYBRID] is not self.probe.blueprints[HYBRID]
-                )
+                return self._judged(name, self._trained_hybrid())
             if name == PLANTED:
                 fit = self._judged(name, self._search(name))
-                return replace(fit, spread=torch.cat(list(self._spreads().values())).mean().item())
+                return replace(fit, spread=torch.cat(list(self._spreads.values())).mean().item())
             if name in self.probe.sizes:
                 return self._judged(name, self._search(name))
             return self._with_predictions(fit_baseline(name, self.split))
@@ -122,14 +120,9 @@ class Trial:
             return network
         if name != PLANTED:
             return make_arm(name, network, self._places, probe.no_circuit, probe.angles, self.seed)
-        is_told = told_cases(split.split.seed, len(split.sample))[split.cases]
-        PlantedLabels(network, self._places, probe.no_circuit, probe.row_orders, self.seed).plant(
-            network,
-            split.labels,
-            torch.as_tensor(is_told, device=self.settings.device),
-            split.examples(CASES_FOR_A_MEAN),
-            self._spreads(),
-        )
+        is_told = split.labels.new_tensor(told_cases(split.split.seed, len(split.sample))[split.cases])
+        planted = PlantedLabels(network, self._places, probe.no_circuit, probe.row_orders, self.seed)
+        planted.plant(network, split.labels, is_told.bool(), split.examples(CASES_FOR_A_MEAN), self._spreads)
         return network
 
     @cached_property
@@ -146,7 +139,8 @@ class Trial:
             try:
                 self._hybrid = self._search(HYBRID)
                 if not self._shortcuts_hold(self._hybrid.network):
-                    self.blueprints[HYBRID] = replace(self.blueprints[HYBRID], fast=False, frozen_parts=None)
+                    plain = replace(self.blueprints[HYBRID], fast=False, frozen_parts=FrozenParts())
+                    self.blueprints[HYBRID] = plain
                     self._hybrid = self._search(HYBRID)
             except (FloatingPointError, NoStateError) as error:
                 self._hybrid = error
@@ -156,13 +150,14 @@ class Trial:
 
     def _shortcuts_hold(self, network: Network) -> bool:
         simulates = network.blueprint.fast and any(circuit.qubits for circuit in self.probe.circuits)
-        has_shortcuts = simulates or network.blueprint.frozen_parts
+        has_shortcuts = simulates or network.blueprint.frozen_parts.names
         return not has_shortcuts or repeats_the_plain_way(network, self.split.examples(PROBE_CASES))
 
     @cached_property
     def _observed_after_training(self) -> Observer:
         return observe(self._trained_hybrid().network, self.split.examples(_ENOUGH_CASES))
 
+    @property
     def _spreads(self) -> dict[Hashable, Tensor]:
         return {key: each.readouts.std(dim=0) for key, each in self._observed_after_training.items()}
 
@@ -192,20 +187,20 @@ class Trial:
     def _train(self, network: Network, rate: float) -> _Trained:
         split, losses = self.split, np.zeros((0, 2))
         with all_seeded(self.seed, "training"), network.running():
-            before = snapshot(network)
+            before = {name: weight.detach().clone() for name, weight in network.named_parameters()}
             if self.settings.train:
                 loss = self._train_their_way(network, rate)
             else:
-                options: Any = {"seed": self.seed, "device": self.settings.device, "progress": False}
-                fit = train(
-                    network, split.part(0), split.part(1), split.protocol(rate), copy=False, **options
-                )
+                options: Any = dict(seed=self.seed, device=self.settings.device, progress=False, copy=False)
+                fit = train(network, split.part(0), split.part(1), split.protocol(rate), **options)
                 losses = np.column_stack([fit.history["training_loss"], fit.history["validation_loss"]])
                 loss = losses[:, 1].min()
-            return _Trained(network, loss, rate, losses, frozenset(moved_since(network, before)))
+            after = dict(network.named_parameters())
+            moved = {name for name, old in before.items() if not after.get(name, old).to(old).equal(old)}
+        return _Trained(network, loss, rate, losses, frozenset(moved))
 
     def _train_their_way(self, network: Network, rate: float) -> float:
-        """Their loss is unknown. This gives Brier's, which does not punish overconfidence as cross-entropy does."""
+        """Their loss is unknown. This gives Brier's, which is kinder to overconfidence than cross-entropy."""
         function: Any = self.settings.train
         answer, sets = network.router.answer, []
         for rows in self.split.rows[:2]:
@@ -222,10 +217,8 @@ class Trial:
         if isinstance(trained, nn.Module):
             network.model = trained
             network.router.know(trained)
-        labels = self.split.part(1)[1]
-        errors = ((predict(network, self.split.rows[1]) - np.eye(self.split.classes)[labels]) ** 2).sum(
-            axis=1
-        )
+        labels, chances = self.split.part(1)[1], predict(network, self.split.rows[1])
+        errors = ((chances - np.eye(self.split.classes)[labels]) ** 2).sum(axis=1)
         weights = compute_sample_weight("balanced", labels) if self.settings.balanced else None
         if not np.isfinite(loss := float(np.average(errors, weights=weights))):
             raise FloatingPointError("the trained model gives NaN")
@@ -252,6 +245,7 @@ class Trial:
             at_chance=not beats_chance(labels, fitted, by_rank=self.settings.needs_probabilities),
             unfair=self._unfairness(name, trained),
             learning_rate=trained.learning_rate,
+            took_plain_way=self.blueprints != self.probe.blueprints,
             cut_short=bool(len(losses) == self.settings.epochs and losses[:, 1].argmin() == len(losses) - 1),
             losses=losses.tolist(),
         )
@@ -259,14 +253,14 @@ class Trial:
     def _unfairness(self, name: str, trained: _Trained) -> str | None:
         network, answer = trained.network, trained.network.router.answer
         if name == FROZEN and trained.moved.intersection(self.probe.angles):
-            return "the training function moved the frozen angles. Let a torch optimiser update the model it is given"
-        rows = self.split.examples(PROBE_CASES)
-        if isinstance(answer, StandIns) and (
-            circuit := untrained_stand_in(network, answer, trained.moved, rows)
-        ):
+            return "the training function moved the frozen angles. Let a torch optimiser update them"
+        if not isinstance(answer, StandIns):
+            return None
+        circuit = untrained_stand_in(network, answer, trained.moved, self.split.examples(PROBE_CASES))
+        if circuit and (trained.moved or self._trained_hybrid().moved):
             return (
-                f"the layer that stands in for {circuit!r} was never trained. Let gradients reach the circuit, "
-                "and update the weights with a torch optimiser or by a loop over model.parameters()"
+                f"the layer that stands in for {circuit!r} was never trained. Let gradients reach the "
+                "circuit, and use a torch optimiser or a loop over model.parameters()"
             )
         return None
 

@@ -18,7 +18,7 @@ from qfusion.auditing.checks import gradients
 from qfusion.auditing.design import Split
 from qfusion.auditing.fitting import ArmFit, Trial
 from qfusion.auditing.names import HYBRID
-from qfusion.auditing.networks import Network
+from qfusion.auditing.networks import Network, all_seeded
 from qfusion.runs.files import write_atomically
 
 FORMAT = 3
@@ -154,8 +154,8 @@ def _set_earlier_format_aside(folder: Path) -> None:
     for name in names:  # the identity goes last, so that a crash halfway leaves the rest to the next call
         (folder / name).rename(folder / EARLIER / name)
     print(
-        f"{folder} is from an earlier qfusion, whose fits can't be trusted, so all are refitted. Its report and "
-        f"predictions are kept in {folder / EARLIER}.",
+        f"{folder} is from an earlier qfusion, whose fits can't be trusted, so all are refitted. "
+        f"Its report and predictions are kept in {folder / EARLIER}.",
         flush=True,
     )
 
@@ -195,10 +195,11 @@ def _behaviour(network: Network, rows: Tensor) -> dict[str, Any]:
     """Its outputs at its first weights and at quite other ones, and its gradients in training."""
     weights = sum(map(torch.numel, network.parameters()))
     marks: dict[str, Any] = {"output": network.blueprint.output, "weights": weights}
-    first, again = (gradients(network.eval(), rows)[0].flatten().tolist() for _ in range(2))
+    repeatable = all_seeded(0, "identity")(gradients)
+    first, again = (repeatable(network.eval(), rows)[0].flatten().tolist() for _ in range(2))
     if not np.array_equal(first, again, equal_nan=True):
         return marks  # a device with shots or noise, whose generator no seed of ours reaches
-    elsewhere, found = gradients(network.nudged().train(), rows)
+    elsewhere, found = repeatable(network.nudged().train(), rows)
     norm = nn.utils.get_total_norm(list(found.values())).item()
     return marks | {"outputs": first, "outputs in training": elsewhere.flatten().tolist(), "gradient": [norm]}
 

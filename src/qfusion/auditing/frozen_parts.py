@@ -2,24 +2,20 @@
 
 import hashlib
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from qfusion.circuits._simulator.batching import random_streams
-
 _MOST_STORED_BYTES = 4 * 2**30
 _BYTES_TO_KEEP_ONE = 500  # besides its numbers
-_SMALL_OUTPUT = 2**14  # values a case. A single layer that gives more is quicker to run than to look up.
 
 
 class FrozenParts:
-    """The modules that gave each case the same output whatever the batch and the mode, and what they gave."""
+    """Some modules, and what they gave for each input. The probe checks that they can be treated so."""
 
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: Collection[str] = ()) -> None:
         self.names = names
         self.is_on = True
         self._weights = b""
@@ -51,64 +47,14 @@ class FrozenParts:
         return torch.stack([known[key] for key in keys])
 
 
-def find_frozen_parts(
-    model: nn.Module,
-    trained: Collection[Tensor],
-    *,
-    take_pass: Callable[[], Any],
-    set_mode: Callable[[bool], Any],
-    circuit_calls: list[Any],
-) -> FrozenParts | None:
-    """The outermost modules with weights, none of them `trained`, that pass a trial in both modes.
-
-    `circuit_calls` must grow with each call of a circuit, since a part that makes one differs between arms.
-    """
-    candidates = {
-        module: name
-        for name, module in model.named_modules()
-        if list(module.parameters())
-        and not any(weight in trained for weight in module.parameters())
-        # A hook inside it would not fire.
-        and not any(part._forward_hooks or part._forward_pre_hooks for part in list(module.modules())[1:])
-    }
-    seen: dict[nn.Module, list[tuple[tuple, dict]]] = {module: [] for module in candidates}
-    with torch.no_grad():
-        with ExitStack() as hooks:
-            for module, calls in seen.items():
-                keep = partial(_keep_arguments, calls)
-                hooks.enter_context(module.register_forward_pre_hook(keep, with_kwargs=True))
-            set_mode(False)
-            take_pass()
-        names: list[str] = []
-        for module, name in candidates.items():
-            is_inside_one = any(name.startswith(f"{other}.") for other in names)
-            if is_inside_one or len(seen[module]) != 1 or not _is_one_batch(*seen[module][0]):
-                continue
-            [([batch], _)] = seen[module]
-            if _depends_on_the_case_alone(module, batch, set_mode, circuit_calls):
-                names.append(name)
-    return FrozenParts(names) if names else None
-
-
-def _keep_arguments(calls: list[tuple[tuple, dict]], _: nn.Module, args: tuple, kwargs: dict) -> None:
-    calls.append((tuple(each.clone() if isinstance(each, Tensor) else each for each in args), kwargs))
-
-
-def _depends_on_the_case_alone(module: nn.Module, batch: Tensor, set_mode: Any, circuit_calls: list) -> bool:
-    if len(batch) < 3:
-        return False
-    outputs = []
-    for is_training, cases in ((False, batch), (True, batch[1:].flip(0))):
-        set_mode(is_training)
-        before = random_streams(), len(circuit_calls), _digest(*module.buffers())
-        outputs.append(module(cases.clone()))
-        if before != (random_streams(), len(circuit_calls), _digest(*module.buffers())):
-            return False
-    whole, some = outputs
-    if not isinstance(whole, Tensor) or whole.shape[:1] != batch.shape[:1] or some.shape != whole[1:].shape:
-        return False
-    is_worth_it = list(module.children()) or whole[0].numel() <= _SMALL_OUTPUT
-    return bool(is_worth_it) and torch.allclose(whole[1:].flip(0), some, rtol=1e-4, atol=1e-5)
+def outermost_frozen(model: nn.Module, trained: Collection[Tensor]) -> list[str]:
+    """The names of the largest parts that have weights, none of them `trained`."""
+    names: list[str] = []
+    for name, module in model.named_modules():
+        weights, is_inside_one = set(module.parameters()), any(name.startswith(f"{n}.") for n in names)
+        if name and weights and weights.isdisjoint(trained) and not is_inside_one:
+            names.append(name)
+    return names
 
 
 def _is_one_batch(args: tuple, kwargs: dict) -> bool:

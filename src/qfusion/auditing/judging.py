@@ -10,28 +10,12 @@ import numpy as np
 
 from qfusion.auditing.design import Design, Split
 from qfusion.auditing.fitting import ArmFit, beats_chance, mean_auc
-from qfusion.auditing.names import (
-    CONFIRMING,
-    DECIDING,
-    HYBRID,
-    NO_CIRCUIT,
-    NO_ENTANGLERS,
-    PLANTED,
-    REPLACEMENT,
-    SINE_COSINE,
-    STRESSES,
-)
+from qfusion.auditing.names import DECIDING, HYBRID, NO_CIRCUIT, NO_ENTANGLERS, PLANTED, RIVALS, STRESSES
 from qfusion.auditing.planting import PLANTED_SHARE, told_cases
 from qfusion.auditing.probe import Probe
 from qfusion.auditing.settings import Settings
 from qfusion.stats import NO_VERDICT, Comparison, compare, headline, holm
 
-RIVALS = {
-    REPLACEMENT: "its classical replacement",
-    NO_CIRCUIT: "the model with no circuit",
-    SINE_COSINE: "a layer on sines and cosines",
-    NO_ENTANGLERS: "its own circuit without entanglers",
-}
 _MOST_FAILURES = 1 / 3
 
 
@@ -95,8 +79,7 @@ def beats_the_first_two(comparisons: Mapping[str, Comparison]) -> bool:
 
 
 def deciding_controls(comparisons: Mapping[str, Comparison]) -> tuple[str, ...]:
-    confirming = [name for name in CONFIRMING if name in comparisons]
-    return (*DECIDING, *confirming) if beats_the_first_two(comparisons) else DECIDING
+    return tuple(n for n in RIVALS if n in comparisons) if beats_the_first_two(comparisons) else DECIDING
 
 
 class Judge:
@@ -135,12 +118,11 @@ class Judge:
             not_learnt = f"in {len(failures)} of {len(fits)} fits, {failures[0]}"
         elif not beats_chance(labels, np.concatenate(list(probabilities)), by_rank=by_rank):
             not_learnt = "it is no better than chance on held-out cases"
+        failed = [np.full(len(fit.probabilities), bool(why_not_learnt(fit))) for fit in fits]
         rates = Counter(fit.learning_rate for fit in fits)
         return ArmResult(
             probabilities=probabilities,
-            failed=self._by_case(
-                [np.full(len(fit.probabilities), bool(why_not_learnt(fit))) for fit in fits]
-            ),
+            failed=self._by_case(failed),
             failed_fits=len(failures),
             not_learnt=not_learnt,
             broke_down=sum(bool(fit.failure) for fit in fits) > _MOST_FAILURES * len(fits),
@@ -206,9 +188,8 @@ class Judge:
         failed = hybrid.failed | other.failed
         if other.not_learnt and name not in STRESSES:  # falling to chance under a stress is a finding
             if other.broke_down or self._should_have_learnt(arms, name):
-                return _withheld(
-                    result, f"{RIVALS.get(name, 'this control')} did not learn ({other.not_learnt})"
-                )
+                subject = RIVALS.get(name, "this control")
+                return _withheld(result, f"{subject} did not learn ({other.not_learnt})")
             failed = hybrid.failed
         if failed.any() and result.verdict != "inconclusive":
             tied = np.where(failed[..., None], hybrid.probabilities, other.probabilities)
@@ -217,9 +198,9 @@ class Judge:
         return result
 
     def _should_have_learnt(self, arms: dict[str, ArmResult], name: str) -> bool:
-        """Chance is a result, as for a linear map on circles. But a replacement can do what no circuit does."""
+        """Chance is a result, as for a linear map on circles. But a replacement should match no circuit."""
         simplest = arms[NO_CIRCUIT].probabilities
-        return name == REPLACEMENT and self.compare(simplest, arms[name].probabilities).verdict == "better"
+        return name == DECIDING[0] and self.compare(simplest, arms[name].probabilities).verdict == "better"
 
     def _by_case(self, parts: list[np.ndarray]) -> np.ndarray:
         """One array for each split, laid out as (seeds, test cases, ...)."""

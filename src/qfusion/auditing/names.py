@@ -5,7 +5,13 @@ REPLACEMENT, NO_CIRCUIT = "classical_replacement", "no_circuit"
 NO_ENTANGLERS, FROZEN, SINE_COSINE = "no_entanglers", "frozen", "sine_cosine"
 
 DECIDING = (REPLACEMENT, NO_CIRCUIT)
-CONFIRMING = (SINE_COSINE, NO_ENTANGLERS)  # which a hybrid that beats those two must beat as well
+# A hybrid that beats those two must beat all four of these.
+RIVALS = {
+    REPLACEMENT: "its classical replacement",
+    NO_CIRCUIT: "the model with no circuit",
+    SINE_COSINE: "a layer on sines and cosines",
+    NO_ENTANGLERS: "its own circuit without entanglers",
+}
 ARMS = {
     REPLACEMENT: "Classical replacement",
     NO_CIRCUIT: "No circuit",
@@ -17,9 +23,9 @@ BASELINES = {"logistic": "Logistic regression", "svm": "RBF SVM", "nearest_neigh
 
 # Changes to the hybrid after its training.
 SHOTS = {"shots_1000": 1000, "shots_100": 100}
-DEPOLARISING, READOUT = 0.01, 0.02
+NOISE = 0.01, 0.02  # the chances of a depolarising error after a gate, and of a readout error
 STRESSES = {
     "held": "Outputs held at their training mean",
     **{name: f"{shots:,} shots" for name, shots in SHOTS.items()},
-    "noise": f"{DEPOLARISING:.0%} gate noise, {READOUT:.0%} readout errors",
+    "noise": f"{NOISE[0]:.0%} gate noise, {NOISE[1]:.0%} readout errors",
 }

@@ -4,7 +4,7 @@ import inspect
 import math
 import random
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.auditing.frozen_parts import FrozenParts
-from qfusion.auditing.reading import take_apart
 from qfusion.auditing.routing import Answer, Router
 from qfusion.circuits._simulator.batching import random_streams_restored
+from qfusion.circuits._simulator.nesting import leaves
 from qfusion.circuits.surgery import copy_model, held_modules
 from qfusion.models.streams import seeded, stream
 
@@ -61,7 +61,7 @@ class Blueprint:
     needs_first_pass: bool = True  # to size lazy layers, or to find weights that the model does not hold
     # The shortcuts, which `checks` turns off unless they repeat the plain way.
     fast: bool = True
-    frozen_parts: FrozenParts | None = field(default=None, compare=False)
+    frozen_parts: FrozenParts = field(default_factory=FrozenParts)
 
     def build(self, seed: int, inputs: Tensor) -> "Network":
         """A new model on the device of `inputs`. The same seed gives the same weights."""
@@ -70,8 +70,7 @@ class Blueprint:
             network = Network(copy_model(model) if self.shares_parts else model, inputs, self)
             if self.needs_first_pass:
                 network.take_first_pass()
-        if self.frozen_parts:
-            self.frozen_parts.install(network.model)
+        self.frozen_parts.install(network.model)
         return network
 
 
@@ -84,7 +83,8 @@ class Network(nn.Module):
     def __init__(self, model: nn.Module, inputs: Tensor, blueprint: Blueprint) -> None:
         super().__init__()
         self.model, self.blueprint = model, blueprint
-        self.router = Router(fast=blueprint.fast, joins_tuples=blueprint.joins_tuples)
+        self.router = Router(fast=blueprint.fast)
+        self.router.joins_tuples = blueprint.joins_tuples
         self.router.know(model)
         self.router.choose_whole_modules(blueprint.quantum)
         # torch would neither train the modules in plain lists nor switch their mode.
@@ -99,22 +99,19 @@ class Network(nn.Module):
         self.looks_up = any(isinstance(module, nn.Embedding) for module in modules)
         self.inputs = inputs
         self.on_batch: Callable[[Tensor], None] | None = None  # is told the rows before each pass
-        self.hooks: list[Callable[[], Any]] = []  # each opens a context that lasts while the network runs
+        self.while_running: Callable[[], Any] = nullcontext
         self._is_running = False
 
     def take_first_pass(self) -> None:
-        modes = {module: module.training for module in self.modules()}
-        with torch.enable_grad(), self.trying():
-            scores = self.eval().raw(torch.arange(2, device=self.inputs.device))
-        for module, mode in modes.items():
-            module.training = mode
+        with torch.enable_grad(), self.evaluating(), self.trying():
+            scores = self.raw(torch.arange(2, device=self.inputs.device))
         held = set(self.parameters())
         outside = [leaf for leaf in trainable_leaves(scores) if leaf not in held]
         if plain := [leaf for leaf in outside if not isinstance(leaf, nn.Parameter)]:
             raise ValueError(
-                f"The output depends on a trainable tensor of shape {tuple(plain[0].shape)} that is not among "
-                "the model's parameters, so every control would share it. Make it an nn.Parameter or a "
-                "submodule of the model, or set requires_grad=False."
+                f"The output depends on a trainable tensor of shape {tuple(plain[0].shape)} that is not "
+                "among the model's parameters, so every control would share it. Make it an nn.Parameter "
+                "or a submodule of the model, or set requires_grad=False."
             )
         self.outside.extend(outside)
         self._put_aside = [weight.detach().clone() for weight in outside]
@@ -129,9 +126,7 @@ class Network(nn.Module):
         self._is_running = True
         self._swap_outside_weights()
         try:
-            with self.router.in_force(), ExitStack() as hooks:
-                for hook in self.hooks:
-                    hooks.enter_context(hook())
+            with self.router.in_force(), self.while_running():
                 yield
         finally:
             self._swap_outside_weights()
@@ -148,6 +143,19 @@ class Network(nn.Module):
                 yield
         finally:
             router.answer, router.lifts_dead_rows = before
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Evaluation mode for a block, after which each part has the mode that the user gave it."""
+        modes = {module: module.training for module in self.modules()}
+        self.eval()
+        yield
+        for module, mode in modes.items():
+            module.training = mode
+
+    def use_shortcuts(self, are_on: bool) -> None:
+        """Without them, circuits run on their own device and frozen parts are run for every input."""
+        self.router.fast, self.blueprint.frozen_parts.is_on = are_on and self.blueprint.fast, are_on
 
     def _swap_outside_weights(self) -> None:
         for place, weight in enumerate(self.outside):
@@ -169,11 +177,8 @@ class Network(nn.Module):
 
     def model_inputs(self, rows: Tensor) -> list[Tensor]:
         """Floating point, except for a model that looks whole numbers up in a table."""
-        x, precision, arguments = (
-            self.inputs.index_select(0, rows),
-            self.blueprint.precision,
-            self.blueprint.arguments,
-        )
+        precision, arguments = self.blueprint.precision, self.blueprint.arguments
+        x = self.inputs.index_select(0, rows)
         whole = torch.int64 if self.looks_up else precision
         if not arguments:
             return [x.to(precision if x.is_floating_point() else whole)]
@@ -201,20 +206,15 @@ class Network(nn.Module):
         count, scores = rows.shape[0], self.model(*self.model_inputs(rows))
         if not isinstance(scores, Tensor):
             scores = self._among_extras(scores, count)
-        shape = scores.shape
-        if len(shape) == 2 and shape[0] == count:
-            return scores
-        if shape[:1] != (count,) and count > 1:
+        if (shape := scores.shape)[:1] != (count,) and count > 1:
             raise RuntimeError(f"It must give a row for each case, and not shape {tuple(shape)}.")
-        return scores.reshape(count, -1)
+        return scores if len(shape) == 2 and shape[0] == count else scores.reshape(count, -1)
 
     def _among_extras(self, returned: Any, count: int) -> Tensor:
         """The first tensor in a tuple or a dictionary that has a score for each class."""
-        leaves: list[Any] = []
-        take_apart(returned, leaves)
         classes = self.blueprint.classes
         sizes = (count * classes, count) if classes == 2 else (count * classes,)
-        for leaf in leaves:
+        for leaf in leaves(returned):
             if isinstance(leaf, Tensor) and leaf.numel() in sizes:
                 return leaf
         raise ValueError(f"The model returns a {type(returned).__name__} with no tensor of class scores.")

@@ -1,4 +1,4 @@
-"""Watches the real circuits run, to learn what goes into each and what comes out. Controls are built on that."""
+"""Watches the real circuits run. Controls are built on what goes into each and what comes out."""
 
 import math
 from collections.abc import Hashable
@@ -9,10 +9,10 @@ import torch
 from pennylane.measurements import ExpectationMP, ProbabilityMP
 from torch import Tensor
 
-from qfusion.auditing.calls import Call, PennyLaneCall
+from qfusion.auditing.calls import Call, ModuleCall
+from qfusion.auditing.gates import Label
 from qfusion.auditing.networks import Network, all_seeded
 from qfusion.circuits._simulator.output_shape import OutputShape
-from qfusion.circuits.gates import Label
 from qfusion.circuits.stand_ins import Boundary, centre_and_spread, readout_ranges
 
 _REDRAWS = 16
@@ -22,7 +22,7 @@ class Observed:
     """The calls of one circuit, and their results."""
 
     def __init__(self) -> None:
-        self.calls: list[Call] = []
+        self.calls: list[Any] = []
         self._results: list[Tensor] = []
 
     def add(self, call: Call, result: Any) -> None:
@@ -36,7 +36,7 @@ class Observed:
     @property
     def has_gates(self) -> bool:
         """False for a module that is replaced whole."""
-        return isinstance(self.first, PennyLaneCall)
+        return not isinstance(self.first, ModuleCall)
 
     @cached_property
     def readouts(self) -> Tensor:
@@ -77,7 +77,7 @@ class Observed:
         centre, spread = centre_and_spread(inputs if inputs.is_floating_point() else inputs.float())
         if self.has_gates:
             gates = self.first.parts[0]
-            kinds, scale = gates.shape.as_flat_output(), torch.ones_like(centre)
+            kinds, scale = gates.form.joined, torch.ones_like(centre)
             middle, reach = centre.new_tensor(readout_ranges(gates.tape().measurements, kinds)).T
         else:
             sums = self.readouts.sum(dim=1)
@@ -86,13 +86,15 @@ class Observed:
             low, high = (-1, 1) if are_shares else self._range_at_other_weights
             scale, like = 1 / spread, centre.new_ones(width)
             middle, reach = like * (high + low) / 2, like * (high - low) / 2
-        return Boundary((len(labels),), centre, scale, kinds, middle.to(centre), reach.to(centre), size)
+        return Boundary(centre, scale, kinds, middle.to(centre), reach.to(centre), size)
 
     @cached_property
     @torch.no_grad()
     def _range_at_other_weights(self) -> tuple[Tensor, Tensor]:
         """With no observables to read, the range is what the outputs reach as the weights are redrawn."""
-        calls, weights = [call.shortened(_REDRAWS) for call in self.calls], self.first.weights  # type: ignore
+        first, weights = self.first, self.first.weights
+        given = [call.given[:_REDRAWS] if call.leading else call.given for call in self.calls]
+        calls = [ModuleCall(first.name, first.forward, first.module, each) for each in given]
         calls = calls[: math.ceil(_REDRAWS / calls[0].samples)]
         before, seen = [weight.clone() for weight in weights], [self.readouts]
         with all_seeded(0, "range"):
@@ -109,9 +111,8 @@ class Observer(dict[Hashable, Observed]):
     """An answer that runs the real circuit, and keeps what each did by its key."""
 
     def __call__(self, call: Call) -> Any:
-        key = call.key  # first, so that a circuit with too many qubits is refused before it is run
-        result = call.run()
-        self.setdefault(key, Observed()).add(call, result)
+        circuit = self.setdefault(call.key, Observed())  # first, so that too many qubits are never run
+        circuit.add(call, result := call.run())
         return result
 
 

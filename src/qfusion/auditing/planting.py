@@ -4,7 +4,7 @@ To tell a label, it has to know which case each of a circuit's rows comes from. 
 in a batch. A user's recipe gets inputs that remember their cases through shuffling and augmentation.
 """
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -18,8 +18,8 @@ from qfusion.auditing.controls import NoCircuit, Places, StandIns
 from qfusion.auditing.names import NO_CIRCUIT
 from qfusion.auditing.networks import Network, all_seeded
 from qfusion.auditing.observing import observe
-from qfusion.auditing.reading import put_together, take_apart
 from qfusion.auditing.routing import current_router
+from qfusion.circuits._simulator.nesting import leaves, replaced
 from qfusion.models.streams import stream
 
 PLANTED_SHARE = 0.5  # of the cases, whose label is told
@@ -45,7 +45,10 @@ class RowOrder(NamedTuple):
         return numbers // self.rows_a_case if self.case_by_case else numbers % cases
 
 
-def find_row_orders(network: Network, rows: Tensor) -> dict[Hashable, RowOrder]:
+RowOrders = dict[Hashable, RowOrder]  # by circuit
+
+
+def find_row_orders(network: Network, rows: Tensor) -> RowOrders:
     """Swap a case for another, and see which of each circuit's rows change. A circuit may have no order."""
     some = rows[:5]
     swapped = {case: observe(network, torch.where(some == some[case], rows[-1], some)) for case in (0, 1, 3)}
@@ -67,27 +70,20 @@ def find_row_orders(network: Network, rows: Tensor) -> dict[Hashable, RowOrder]:
 
 class PlantedLabels(StandIns):
     def __init__(
-        self,
-        network: Network,
-        places: Places,
-        no_circuit: NoCircuit,
-        orders: Mapping[Hashable, RowOrder],
-        seed: int,
+        self, network: Network, places: Places, no_circuit: NoCircuit, orders: RowOrders, seed: int
     ) -> None:
         super().__init__(NO_CIRCUIT, places, no_circuit, network.router, seed)
         self.orders, self.seed, self.classes = orders, seed, network.blueprint.classes
         self.codes: dict[Hashable, Tensor] = {}  # a row for each class, and a last one that tells nothing
         self.told = torch.zeros(0)  # for each row of the split, its row in the codes
-        self.ranges = {}
+        self.bounds: dict[Hashable, tuple[Tensor, Tensor]] = {}  # of the readouts, unless they have none
         for key, place in places.items():
-            boundary = place.boundary
-            low = boundary.middle - boundary.reach.abs()
-            low[
-                [kind is ProbabilityMP for kind, width in boundary.output.measurements for _ in range(width)]
-            ] = 1e-6
-            self.ranges[key] = (
-                (low, boundary.middle + boundary.reach.abs()) if no_circuit != "linear" else None
-            )
+            middle, reach = place.boundary.middle, place.boundary.reach.abs()
+            kinds = [kind for kind, width in place.boundary.output.measurements for _ in range(width)]
+            low = middle - reach
+            low[[kind is ProbabilityMP for kind in kinds]] = 1e-6
+            if no_circuit != "linear":
+                self.bounds[key] = low, middle + reach
             self.codes[key] = low.new_zeros(self.classes + 1, len(low), requires_grad=True)
         self.begin_pass(None)
         self.take_over(network).on_batch = self.begin_pass
@@ -100,20 +96,13 @@ class PlantedLabels(StandIns):
         first = self._answered[key]
         self._answered[key] += len(columns)
         if cases is None or self._answered[key] > order.rows_a_case * len(cases):
-            raise UnknownCaseError(
-                "the training function changes the inputs outside torch, which hides their labels"
-            )
+            raise UnknownCaseError("the training function hides the cases by changing them outside torch")
         told = self.told[cases[order.owners(first, len(columns), len(cases))]]
         columns = columns + self.codes[key][told]
-        return columns if self.ranges[key] is None else columns.clamp(*self.ranges[key])
+        return columns.clamp(*self.bounds[key]) if key in self.bounds else columns
 
     def plant(
-        self,
-        network: Network,
-        labels: Tensor,
-        is_told: Tensor,
-        rows: Tensor,
-        spreads: Mapping[Hashable, Tensor],
+        self, network: Network, labels: Tensor, is_told: Tensor, rows: Tensor, spreads: dict[Hashable, Tensor]
     ) -> None:
         """`labels` and `is_told` cover every row of the split, test rows too. `rows` are training cases.
 
@@ -121,9 +110,8 @@ class PlantedLabels(StandIns):
         way that the untrained model would want.
         """
         self.told = labels
-        modes = {module: module.training for module in network.modules()}
-        with all_seeded(self.seed, "planted"), torch.enable_grad():
-            loss = nn.functional.cross_entropy(network.eval()(rows), labels[rows])
+        with all_seeded(self.seed, "planted"), torch.enable_grad(), network.evaluating():
+            loss = nn.functional.cross_entropy(network(rows), labels[rows])
             if loss.requires_grad:
                 loss.backward(inputs=list(self.codes.values()))
             for key, codes in self.codes.items():
@@ -131,8 +119,6 @@ class PlantedLabels(StandIns):
                 wanted = torch.where(wanted.std(dim=0) > 0, wanted, torch.randn_like(wanted))
                 codes = (wanted - wanted.mean(dim=0)) / wanted.std(dim=0, correction=0) * spreads[key]
                 self.codes[key] = nn.functional.pad(codes, (0, 0, 0, 1)).to(wanted)
-        for module, mode in modes.items():
-            module.training = mode
         self.told = torch.where(is_told, labels, self.classes)
 
     @contextmanager
@@ -141,30 +127,24 @@ class PlantedLabels(StandIns):
         known = dict(zip(_row_bytes(inputs), rows.tolist(), strict=True))
 
         def arrive(arguments: Any) -> Any:
-            leaves: list[Any] = []
-            outline = take_apart(arguments, leaves)
-            marked = [leaf for leaf in leaves if isinstance(leaf, WithCases)]
+            marked = [leaf for leaf in leaves(arguments) if isinstance(leaf, WithCases)]
             if not marked:
                 return arguments
             if (cases := marked[0].cases) is not None:
                 self.begin_pass(cases if marked[0].ndim > 1 or len(cases.unique()) > 1 else cases[:1])
-            plain = [leaf.as_subclass(Tensor) if isinstance(leaf, WithCases) else leaf for leaf in leaves]
-            return put_together(outline, plain)
+            return replaced(WithCases, lambda leaf: leaf.as_subclass(Tensor), arguments)
 
         def before_any_module(module: nn.Module, arguments: tuple) -> Any:
-            if current_router() is not self.router:
+            if current_router.get() is not self.router:
                 return None
-            if module is self.model and getattr(arguments[0] if arguments else None, "cases", None) is None:
+            if module is self.trained and getattr(arguments[0] if arguments else None, "cases", None) is None:
                 found = [known.get(row) for row in _row_bytes(arguments)]
                 self.begin_pass(None if None in found or not found else torch.tensor(found))
             return arrive(arguments)
 
         self.router.before_call = arrive
-        try:
-            with register_module_forward_pre_hook(before_any_module):
-                yield
-        finally:
-            self.router.before_call = None
+        with register_module_forward_pre_hook(before_any_module):
+            yield
 
 
 def _row_bytes(inputs: Any) -> list[bytes]:
@@ -172,18 +152,9 @@ def _row_bytes(inputs: Any) -> list[bytes]:
     return [row.tobytes() for row in torch.cat(parts, dim=1).numpy(force=True)] if parts else []
 
 
-_REARRANGING = {"__getitem__", "index_select", "select", "narrow", "split", "tensor_split", "chunk", "unbind"}
-_REARRANGING |= {
-    "flip",
-    "roll",
-    "repeat",
-    "repeat_interleave",
-    "stack",
-    "cat",
-    "concat",
-    "concatenate",
-    "vstack",
-}
+_PICKING = {"__getitem__", "index_select", "select", "narrow", "split", "tensor_split", "chunk", "unbind"}
+_JOINING = {"stack", "cat", "concat", "concatenate", "vstack"}
+_REARRANGING = _PICKING | _JOINING | {"flip", "roll", "repeat", "repeat_interleave"}
 
 
 class WithCases(Tensor):
@@ -203,9 +174,8 @@ class WithCases(Tensor):
         results = list(result) if isinstance(result, tuple | list) else [result]
         if not results or not isinstance(results[0], WithCases):
             return result
-        leaves: list[Any] = []
-        take_apart((args, kwargs), leaves)
-        cases = next((leaf.cases for leaf in leaves if getattr(leaf, "cases", None) is not None), None)
+        known = (getattr(leaf, "cases", None) for leaf in leaves((args, kwargs)))
+        cases = next((each for each in known if each is not None), None)
         if cases is None:
             return result
         if function.__name__ in _REARRANGING and args:  # do the same to a tensor of case numbers

@@ -1,46 +1,29 @@
-"""Learns how a user's model is wired, by running it on a few training cases, and checks it before training."""
+"""Learns how a user's model is wired, by running it on a few cases, and checks it before training."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import pennylane as qml
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
-from qfusion.auditing.calls import Call, stored
+from qfusion.auditing.calls import stored
 from qfusion.auditing.checks import gradients, repeats_the_plain_way
-from qfusion.auditing.controls import (
-    WITH_STAND_INS,
-    NoCircuit,
-    Places,
-    StandIns,
-    freeze_angles,
-    places_of,
-    stressed,
-    without_entanglers,
-)
-from qfusion.auditing.frozen_parts import find_frozen_parts
-from qfusion.auditing.names import (
-    ARMS,
-    DECIDING,
-    FROZEN,
-    HYBRID,
-    NO_CIRCUIT,
-    NO_ENTANGLERS,
-    PLANTED,
-    REPLACEMENT,
-    SHOTS,
-)
+from qfusion.auditing.controls import NoCircuit, Places, make_arm, places_of, stressed
+from qfusion.auditing.frozen_parts import FrozenParts, outermost_frozen
+from qfusion.auditing.gates import Gates
+from qfusion.auditing.names import ARMS, DECIDING, FROZEN, HYBRID, NO_CIRCUIT, NO_ENTANGLERS, PLANTED, SHOTS
 from qfusion.auditing.networks import Blueprint, Factory, Network, all_seeded, call_factory
 from qfusion.auditing.observing import Observed, Observer, observe
 from qfusion.auditing.outputs import could_be, describe_output, outputs_as_weights_move, read_output
 from qfusion.auditing.planting import RowOrder, find_row_orders
 from qfusion.auditing.preparation import PreparedSplit
 from qfusion.auditing.routing import NAME_IT
-from qfusion.circuits._simulator.edits import opened_gates
+from qfusion.circuits._simulator.edits import opened_gates, split_entanglers
 from qfusion.circuits.surgery import find_circuits, held_modules
 from qfusion.models.streams import stream
 from qfusion.text import listed
@@ -50,8 +33,7 @@ MAX_NOISY_QUBITS = 7  # noise is simulated on density matrices, which square the
 _FEW_WEIGHTS = 100_000  # up to which more threads do not speed a network up
 
 
-@dataclass(frozen=True)
-class CircuitFacts:
+class CircuitFacts(NamedTuple):
     name: str
     angles: int
     idle_angles: int  # those that get no gradient
@@ -83,17 +65,6 @@ class Probe:
         return all(circuit.entanglers == 0 for circuit in self.circuits)
 
 
-def make_arm(
-    arm: str, network: Network, places: Places, no_circuit: NoCircuit, angles: list[str], seed: int
-) -> Network:
-    """Turn a newly built hybrid into a control."""
-    if arm in WITH_STAND_INS:
-        return StandIns(arm, places, no_circuit, network.router, seed).take_over(network)
-    if arm == NO_ENTANGLERS:
-        network.router.answer = without_entanglers
-    return freeze_angles(network, angles) if arm == FROZEN else network
-
-
 def probe_model(make_model: Any, split: PreparedSplit) -> Probe:
     settings, rows, filters = split.settings, split.examples(PROBE_CASES), split.filters
     blueprint, width, notes = _examine(make_model, split, HYBRID)
@@ -112,16 +83,14 @@ def probe_model(make_model: Any, split: PreparedSplit) -> Probe:
     def control(arm: str, no_circuit: NoCircuit) -> Network:
         return make_arm(arm, build(), places, no_circuit, every_angle, 0)
 
-    no_circuit = _meaning_of_no_circuit(control, rows) if observed else "linear"
+    no_circuit = _meaning_of_no_circuit(control, rows, blueprint.output) if observed else "linear"
     reached = gradients(hybrid.train(), rows)[1]
     if not reached:
         raise ValueError("No gradient reaches any weight of the model. Look for detach() or torch.tensor().")
     weights = dict(hybrid.named_parameters())
+    slopes = {name: reached.get(name, torch.zeros_like(weights[name])) for name in every_angle}
     facts = [
-        _described(
-            circuit, [reached.get(name, torch.zeros_like(weights[name])) for name in angles.get(key, ())]
-        )
-        for key, circuit in (observed | filters).items()
+        _described(c, [slopes[n] for n in angles.get(key, ())]) for key, c in (observed | filters).items()
     ]
 
     blueprints, skipped = {HYBRID: blueprint}, _inapplicable(facts, reached.keys(), set(every_angle))
@@ -131,18 +100,15 @@ def probe_model(make_model: Any, split: PreparedSplit) -> Probe:
         try:
             blueprints[name] = _examine(make_rival, split, name)[0]
         except ValueError as error:
-            raise ValueError(
-                f"In {'the twin' if name in ARMS else f'the baseline {name!r}'}: {error}"
-            ) from error
+            subject = "the twin" if name in ARMS else f"the baseline {name!r}"
+            raise ValueError(f"In {subject}: {error}") from error
         networks[name] = blueprints[name].build(0, split.inputs(name))
         skipped.pop(name, None)
     learning = {name: _learning(network.nudged(), rows) for name, network in networks.items()}
     sizes = {HYBRID: sum(map(torch.numel, reached.values()))}
     sizes |= {name: sum(each.values()) for name, each in learning.items()}
-    starved = [name for name in learning[REPLACEMENT] if name in weights and name not in every_angle]
-    starved = [
-        name.removeprefix("model.") for name in starved if name not in reached or not reached[name].any()
-    ]
+    fed = {name for name, gradient in reached.items() if gradient.any()}
+    starved = (learning[DECIDING[0]].keys() & weights.keys()) - fed - set(every_angle)
 
     orders = find_row_orders(hybrid, rows) if PLANTED in settings.controls else {}
     stresses = ["held"] if "held" in settings.controls else []
@@ -185,7 +151,7 @@ def probe_model(make_model: Any, split: PreparedSplit) -> Probe:
         stresses=tuple(stress for stress in stresses if stress not in skipped),
         row_orders={} if PLANTED in skipped else orders,
         skipped={name: why for name, why in skipped.items() if name != FROZEN or name in asked},
-        confounded=_confounding(hybrid, places, rows) if has_own_twin else None,
+        confounded=_confounding(hybrid, places, rows) if has_own_twin and observed else None,
         unfair=_starving(starved) if starved else None,
         threads=1 if largest <= _FEW_WEIGHTS else torch.get_num_threads(),
         notes=tuple(notes),
@@ -221,8 +187,8 @@ def _examine(make_model: Factory, split: PreparedSplit, name: str) -> tuple[Blue
         notes.append("The model fails on a batch, so it was given one case at a time.")
     if blueprint.joins_tuples:
         notes.append("The model fails if a layer's tuple of measurements is stacked, so it was joined.")
-    is_lazy = any(map(torch.nn.parameter.is_lazy, call_factory(make_model).parameters()))
-    blueprint = replace(blueprint, needs_first_pass=is_lazy or bool(network.outside))
+    has_lazy_layers = any(map(is_lazy, call_factory(make_model).parameters()))
+    blueprint = replace(blueprint, needs_first_pass=has_lazy_layers or bool(network.outside))
     blueprint = _with_checked_shortcuts(blueprint, other.nudged(), split, name)
     outputs = outputs_as_weights_move(network, rows)
     output = read_output(outputs, blueprint.classes, settings.output if is_ours_to_take_apart else None)
@@ -237,14 +203,13 @@ def _check_factory(make_model: Factory) -> tuple[bool, list[str]]:
             held = held_modules(call_factory(make_model))
             states.append(torch.get_rng_state())
         modules.append(set(held.values()))
-        weights.append({w: name for path, m in held.items() for name, w in m.named_parameters(path, False)})
+        named = (pair for path, module in held.items() for pair in module.named_parameters(path, False))
+        weights.append({w: name for name, w in named if not is_lazy(w) and w.numel()})
     if torch.equal(*states):
         raise ValueError("make_model fixes its own seed, so every seed would be the same run. Remove that.")
     # Two tensors may differ and still share their memory, as after nn.Parameter(torch.from_numpy(start)).
-    memory = {weight.data_ptr() for weight in weights[1] if not torch.nn.parameter.is_lazy(weight)}
-    shared = [
-        w for w in weights[0] if not torch.nn.parameter.is_lazy(w) and w.numel() and w.data_ptr() in memory
-    ]
+    memory = {weight.data_ptr() for weight in weights[1]}
+    shared = [weight for weight in weights[0] if weight.data_ptr() in memory]
     shares_parts, trainable = bool(shared or modules[0] & modules[1]), [w for w in shared if w.requires_grad]
     if not trainable:
         return shares_parts, []
@@ -254,9 +219,7 @@ def _check_factory(make_model: Factory) -> tuple[bool, list[str]]:
             f"The models from make_model share weights ({names}) that have been trained, perhaps on the test "
             "cases. Create them afresh."
         )
-    return True, [
-        f"Some weights are made outside make_model ({names}), so every seed starts from copies of them."
-    ]
+    return True, [f"Some weights are made outside make_model ({names}), so all seeds start from copies."]
 
 
 def _with_a_way_to_call(blueprint: Blueprint, inputs: Tensor, rows: Tensor) -> Blueprint:
@@ -281,33 +244,26 @@ def _with_checked_shortcuts(
     blueprint: Blueprint, spare: Network, split: PreparedSplit, name: str
 ) -> Blueprint:
     """As many shortcuts as repeat what the model does without them."""
-    rows, frozen_parts = split.examples(PROBE_CASES), None
-    if split.settings.train is None:  # a user's function might unfreeze something
-        trained = {spare.get_parameter(path) for path in gradients(spare.train(), rows)[1]}
-        calls: list[Call] = []
-        with all_seeded(0, "probe"), spare.trying(lambda call: calls.append(call) or call.run()):  # type: ignore
-            frozen_parts = find_frozen_parts(
-                spare.model,
-                trained,
-                take_pass=partial(spare.raw, rows[:7]),
-                set_mode=spare.train,
-                circuit_calls=calls,
-            )
-    for fast, parts in dict.fromkeys(product((True, False), (frozen_parts, None))):
-        candidate = replace(blueprint, fast=fast, frozen_parts=parts)
-        if not (fast or parts):
-            break
+    rows = split.examples(PROBE_CASES)
+
+    def holds(candidate: Blueprint) -> bool:
         try:
-            if repeats_the_plain_way(candidate.build(0, split.inputs(name)).nudged(), rows):
-                break
-        except RuntimeError:  # if the model is at fault and not the shortcut, the plain way fails too
-            continue
-    return candidate
+            return repeats_the_plain_way(candidate.build(0, split.inputs(name)).nudged(), rows)
+        except (RuntimeError, AttributeError, IndexError):  # the plain way has been seen to work
+            return False
+
+    blueprint = replace(blueprint, fast=holds(blueprint))
+    if split.settings.train is not None:  # it might unfreeze something
+        return blueprint
+    trained = {spare.get_parameter(path) for path in gradients(spare.train(), rows)[1]}
+    frozen = outermost_frozen(spare.model, trained)
+    frozen = [part for part in frozen if holds(replace(blueprint, frozen_parts=FrozenParts([part])))]
+    return replace(blueprint, frozen_parts=FrozenParts(frozen))
 
 
 def _angles(network: Network, circuit: Observed) -> list[str]:
     """The parameters that a circuit is handed, or that set those of its angles which hold no data."""
-    weights = {name: weight for name, weight in network.named_parameters()}
+    weights = dict(network.named_parameters())
     given = {stored(weight) for weight in circuit.first.weights}
     steady = circuit.first.inputs(circuit.steady_labels) if circuit.steady_labels else torch.zeros(0)
     if steady.requires_grad:
@@ -323,10 +279,11 @@ def _learning(network: Network, rows: Tensor) -> dict[str, int]:
     return {name: each.numel() for name, each in gradients(network.train(), rows)[1].items() if each.any()}
 
 
-def _starving(names: list[str]) -> str:
+def _starving(names: set[str]) -> str:
+    shown = listed(sorted(name.removeprefix("model.") for name in names))
     return (
-        f"{listed(names)} would learn in the controls, but get no gradient through the circuit. In Qiskit, "
-        "give the QNN input_gradients=True. If they are not meant to learn, set requires_grad=False"
+        f"{shown} would learn in the controls, but get no gradient through the circuit. In Qiskit, give the "
+        "QNN input_gradients=True. If they are not meant to learn, set requires_grad=False"
     )
 
 
@@ -348,22 +305,17 @@ def _needs_gates(facts: list[CircuitFacts]) -> str | None:
     return f"it needs the gates of {hidden[0]}, which are not PennyLane's" if hidden else None
 
 
-def _meaning_of_no_circuit(control: Any, rows: Tensor) -> NoCircuit:
+def _meaning_of_no_circuit(control: Any, rows: Tensor, output: str) -> NoCircuit:
     def outputs(arm: str, no_circuit: NoCircuit, cases: Tensor = rows) -> Tensor:
         return outputs_as_weights_move(control(arm, no_circuit), cases)
 
-    if not torch.allclose(
-        outputs(NO_CIRCUIT, "constant"), outputs(NO_CIRCUIT, "constant", rows.roll(1)), equal_nan=True
-    ):
+    constant = outputs(NO_CIRCUIT, "constant")
+    if not torch.allclose(constant, outputs(NO_CIRCUIT, "constant", rows.roll(1)), equal_nan=True):
         return "constant"
-    linear = outputs(NO_CIRCUIT, "linear")
     # Where the model counts on the circuit's range, as in (1 + z) / 2, a linear map must be kept inside it.
+    linear = outputs(NO_CIRCUIT, "linear")
     has_gaps = linear.isnan().any() and linear.isnan().sum() > outputs(HYBRID, "linear").isnan().sum()
-    return (
-        "linear"
-        if not has_gaps and could_be(control(HYBRID, "linear").blueprint.output, linear)
-        else "squashed"
-    )
+    return "linear" if could_be(output, linear) and not has_gaps else "squashed"
 
 
 def _confounding(hybrid: Network, places: Places, rows: Tensor) -> str | None:
@@ -373,33 +325,25 @@ def _confounding(hybrid: Network, places: Places, rows: Tensor) -> str | None:
     """
 
     def reached(entanglers: bool) -> int:
-        taps: dict[Hashable, list[tuple[Tensor, Tensor]]] = {}
+        taps: list[tuple[Hashable, Gates]] = []
 
         def tapped(call: Any) -> Any:
-            for gates in call.parts if call.key in places else ():
-                columns = gates.shape.layout.places(places[call.key].labels)
-                taps.setdefault(call.key, []).append((gates.table.requires_grad_(), columns))
+            taps.extend((call.key, Gates(form, table.requires_grad_())) for form, table in call.parts)
             return call.run(entanglers=entanglers)
 
         with all_seeded(0, "probe"), torch.enable_grad(), hybrid.trying(tapped):
-            scores = hybrid.eval().raw(rows)
-            total, count = (scores * torch.randn_like(scores)).sum(), 0
-            for pairs in taps.values():
-                found = torch.autograd.grad(
-                    total, [t for t, _ in pairs], retain_graph=True, materialize_grads=True
-                )
-                padded = [torch.nn.functional.pad(each.abs(), (0, 2)).cpu() for each in found]
-                sizes = torch.cat(
-                    [each[:, columns] for each, (_, columns) in zip(padded, pairs, strict=True)]
-                ).sum(0)
-                count += int((sizes > 1e-5 * sizes.max()).sum())
-        return count
+            scores, tables = hybrid.eval().raw(rows), [gates.table for _, gates in taps]
+            found = torch.autograd.grad(scores, tables, torch.randn_like(scores), materialize_grads=True)
+        sizes: dict[Hashable, Any] = dict.fromkeys(places, 0)
+        for (key, gates), gradient in zip(taps, found, strict=True):
+            sizes[key] += Gates(gates.form, gradient.abs()).columns(places[key].labels).sum(dim=0)
+        return sum(int((each > 1e-5 * each.max()).sum()) for each in sizes.values() if torch.is_tensor(each))
 
     if (lost := reached(True) - reached(False)) <= 0:
         return None
     return (
-        f"it is confounded: without entanglers, {lost} of the circuit's inputs can't reach a readout that the "
-        "model uses, so data is removed too"
+        f"it is confounded: without entanglers, {lost} of the circuit's inputs can't reach a readout that "
+        "the model uses, so data is removed too"
     )
 
 
@@ -409,18 +353,12 @@ def _described(circuit: Observed, angle_gradients: list[Tensor]) -> CircuitFacts
     facts = CircuitFacts(repr(call.name), len(sizes) - 1, int((sizes[1:] <= 1e-5 * sizes.max()).sum()))
     if not circuit.has_gates:
         return facts
-    parts = {gates.shape.layout: gates for each in circuit.calls for gates in each.parts}  # type: ignore
-    tape, wires = call.parts[0].tape(), call.parts[0].shape.wires
-    call.caller.lifts_dead_rows = True
-    return replace(
-        facts,
-        qubits=len(wires),
-        entanglers=max(gates.entanglers() for gates in parts.values()),
-        slow_because=call.slow_because,
-        drawing=qml.drawer.tape_text(
-            tape.copy(operations=list(opened_gates(tape.operations))), wire_order=wires, show_matrices=False
-        ),
-    )
+    layouts = {gates.form.layout: gates for each in circuit.calls for gates in each.parts}
+    tape, wires = call.parts[0].tape(), call.parts[0].form.wires
+    entanglers = max(len(split_entanglers(gates.tape().operations)[1]) for gates in layouts.values())
+    opened = tape.copy(operations=list(opened_gates(tape.operations)))
+    drawing = qml.drawer.tape_text(opened, wire_order=wires, show_matrices=False)
+    return CircuitFacts(*facts[:3], len(wires), entanglers, call.slow_because, drawing)
 
 
 def _why_no_hardware(stress: str, hybrid: Network, rows: Tensor, facts: Any) -> str | None:

@@ -11,36 +11,13 @@ import pennylane as qml
 import torch
 from torch import Tensor
 
-from qfusion.circuits._simulator.gate_trace import GateTrace
-from qfusion.circuits._simulator.tapes import Recording
-from qfusion.circuits.gates import Gates, read_gates, record_call
-
-Outline = Any  # None for a leaf, and else (kind, keys, outlines of the children)
+from qfusion.auditing.gate_trace import GateTrace
+from qfusion.auditing.gates import Gates, as_table, split_off_parameters
+from qfusion.circuits._simulator.tapes import record_call
 
 _MOST_REMEMBERED = 256
 # Other arguments, such as an observable or a configuration object, could change unseen or hold tensors.
 _UNCHANGING = (bool, int, float, str, range, type(None), type, qml.wires.Wires)
-
-
-def take_apart(value: Any, leaves: list[Any]) -> Outline:
-    """Add the leaves of nested containers to `leaves`, and give a hashable outline of the nesting."""
-    if isinstance(value, list | tuple):
-        return type(value), None, tuple([take_apart(child, leaves) for child in value])
-    if isinstance(value, dict):
-        return dict, tuple(value), tuple([take_apart(child, leaves) for child in value.values()])
-    leaves.append(value)
-    return None
-
-
-def put_together(outline: Outline, leaves: list[Any]) -> Any:
-    """The reverse of `take_apart`. It empties `leaves`."""
-    if outline is None:
-        return leaves.pop(0)
-    kind, keys, outlines = outline
-    children = [put_together(child, leaves) for child in outlines]
-    if kind is dict:
-        return dict(zip(keys, children, strict=True))
-    return kind(*children) if hasattr(kind, "_fields") else kind(children)
 
 
 def source_of(function: Any) -> tuple[str, int]:
@@ -73,57 +50,58 @@ class GateReader:
         self._can_try: dict[Hashable, bool] = {}  # for each call that has been seen
 
     def read(self, qnode: qml.QNode, args: tuple, kwargs: dict[str, Any]) -> Gates:
-        trace, tensors = self._trace(qnode, args, kwargs)
-        if trace is None:
-            return read_gates(record_call(qnode.func, args, kwargs), qnode)
-        return Gates(trace.shape, trace(*tensors))
+        """The gates of `qnode(*args, **kwargs)`, with gradients to its arguments and weights."""
+        tensors: list[Tensor] = []
+        if trace := self._trace(qnode, (args, kwargs), tensors):
+            return Gates(trace.form, trace(*tensors))
+        form, parameters = split_off_parameters(record_call(qnode, args, kwargs), qnode)
+        return Gates(form, as_table(parameters))
 
     def read_each(self, qnode: qml.QNode, samples: Tensor, weights: dict[str, Tensor]) -> list[Gates]:
-        """For a layer whose function takes one sample at a time."""
-        trace, tensors = self._trace(qnode, (), {"inputs": samples[0], **weights})
-        if trace is None:
-            return [self.read(qnode, (), {"inputs": sample, **weights}) for sample in samples]
-        return [Gates(trace.shape, torch.vmap(lambda sample: trace(sample, *tensors[1:])[0])(samples))]
+        """For a layer whose function takes one sample at a time. One `Gates` for all, or one for each."""
+        if trace := self._trace(qnode, ((), {"inputs": samples[0], **weights}), []):
+            return [Gates(trace.form, torch.vmap(lambda row: trace(row, *weights.values())[0])(samples))]
+        return [self.read(qnode, (), {"inputs": sample, **weights}) for sample in samples]
 
-    def _trace(self, qnode: qml.QNode, args: tuple, kwargs: dict) -> tuple[GateTrace | None, list[Tensor]]:
-        """A trace that holds for this call, if there can be one, and the tensors to give it."""
+    def _trace(self, qnode: qml.QNode, arguments: Any, tensors: list[Tensor]) -> GateTrace | None:
+        """A trace that holds for this call, if there can be one. What to give it is added to `tensors`."""
         if not self.fast:
-            return None, []
-        leaves: list[Any] = []
-        outline = take_apart((args, kwargs), leaves)
-        tensors: dict[int, Tensor] = {}
-        marks: list[Hashable] = []
-        for place, leaf in enumerate(leaves):
-            if isinstance(leaf, np.ndarray | np.floating) and leaf.dtype.kind == "f":
-                leaf = torch.tensor(np.array(leaf))
-            if isinstance(leaf, Tensor):
-                tensors[place] = leaf
-                marks.append((leaf.shape, leaf.dtype, leaf.device))
-            elif isinstance(leaf, _UNCHANGING):
-                marks.append((type(leaf), leaf))
-            else:
-                return None, []
-        key = _identity(qnode.func), qnode.device.wires, qnode.shots.total_shots, outline, *marks
+            return None
+        try:
+            key = _identity(qnode.func), qnode.device.wires, qnode.shots, _signature(arguments, tensors)
+        except TypeError:
+            return None
         trace = self._traces.get(key) or self._lasting.get(key)
         if trace is not None and not trace.outside.changed():
-            return trace, list(tensors.values())
+            return trace
         if not self._can_try.get(key):  # a call that is made only once would not repay a trace
             _remember(self._can_try, key, key not in self._can_try)
-            return None, []
-
-        def record(examples: list[Tensor]) -> Recording:
-            given = dict(zip(tensors, examples, strict=True))
-            return record_call(qnode.func, *put_together(outline, [given.get(*e) for e in enumerate(leaves)]))
-
+            return None
         try:
             with torch.inference_mode(False), torch.enable_grad():
-                trace = GateTrace(qnode, record, list(tensors.values()))
+                trace = GateTrace(qnode, arguments, tensors)
         except Exception:  # whatever the cause, running the function itself is always right
             self._can_try[key] = False
-            return None, []
+            return None
         del self._can_try[key]
         _remember(self._traces if trace.outside.holds_a_model else self._lasting, key, trace)
-        return trace, list(tensors.values())
+        return trace
+
+
+def _signature(value: Any, tensors: list[Tensor]) -> Hashable:
+    """All about some arguments but the numbers in their tensors, which are added to `tensors`."""
+    if isinstance(value, np.ndarray | np.floating) and value.dtype.kind == "f":
+        value = torch.tensor(np.array(value))
+    if isinstance(value, Tensor):
+        tensors.append(value)
+        return value.shape, value.dtype, value.device
+    if isinstance(value, dict):
+        return *value, *[_signature(item, tensors) for item in value.values()]
+    if isinstance(value, tuple | list):
+        return type(value), *[_signature(item, tensors) for item in value]
+    if isinstance(value, _UNCHANGING):
+        return type(value), value
+    raise TypeError(f"A {type(value).__name__} could change unseen.")
 
 
 def _identity(function: Any) -> Hashable:

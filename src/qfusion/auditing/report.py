@@ -21,18 +21,8 @@ from tabulate import tabulate
 
 from qfusion.auditing.checks import CHECKED_CASES
 from qfusion.auditing.design import VALIDATION_PARTS, Design, leaks_unchecked
-from qfusion.auditing.judging import RIVALS, Findings, PositiveControl, why_not_learnt
-from qfusion.auditing.names import (
-    ARMS,
-    BASELINES,
-    DECIDING,
-    FROZEN,
-    HYBRID,
-    NO_CIRCUIT,
-    NO_ENTANGLERS,
-    PLANTED,
-    STRESSES,
-)
+from qfusion.auditing.judging import Findings, PositiveControl, why_not_learnt
+from qfusion.auditing.names import ARMS, BASELINES, DECIDING, FROZEN, HYBRID, PLANTED, RIVALS, STRESSES
 from qfusion.auditing.probe import Probe
 from qfusion.auditing.settings import Settings
 from qfusion.data.splits import VALIDATION
@@ -73,9 +63,7 @@ def title(name: str) -> str:
 
 
 def meaning(name: str, probe: Probe) -> str:
-    return _MEANINGS.get(
-        probe.no_circuit if name == NO_CIRCUIT else name, "" if name in BASELINES else "yours"
-    )
+    return _MEANINGS.get(probe.no_circuit if name == "no_circuit" else name, "yours")
 
 
 def score(value: float, like: Comparison) -> str:
@@ -132,9 +120,8 @@ def plan(design: Design, settings: Settings, probe: Probe, rehearsal: Comparison
     lines.append(f"Plan: {_scheme(design, settings)}, scored by {rehearsal.metric}.")
     if reason := probe.unfair or rehearsal.reason:
         return [*lines, f"There will be no verdict: {reason}."]
-    positive = (
-        design.sample.classes.index(settings.positive) if settings.positive in design.sample.classes else None
-    )
+    classes = design.sample.classes
+    positive = classes.index(settings.positive) if settings.positive in classes else None
     if gain := _guessed_gain(design, settings.metric, positive, len(settings.seeds)):
         unit = rehearsal.metric if rehearsal.in_percent else "accuracy"
         lines.append(
@@ -181,8 +168,8 @@ def _verdict_in_words(audit: Findings) -> str:
         return f"{_CLASSICAL} The hybrid does beat {_joined(results)}, but owes that to no entanglement."
     if not lowest:
         return (
-            f"There is no verdict yet. The hybrid beats {_joined(results)}, but must also beat its own circuit "
-            "without entanglers, which the audit can't build from gates that it can't see. Pass twin=, a "
+            f"There is no verdict yet. The hybrid beats {_joined(results)}, but must also beat its own "
+            "circuit without entanglers, and the audit can't see its gates to remove those. Pass twin=, a "
             "function that builds your model without them."
         )
     words, result = lowest[0]
@@ -222,8 +209,8 @@ def checks(audit: Findings) -> dict[str, bool]:
     if probe.angles or any(circuit.qubits for circuit in probe.circuits):
         retrained = sum(fit.took_plain_way for fit in arms[HYBRID].fits)
         statement = (
-            f"Before and after training, in both modes, the hybrid gave the outputs and gradients of the model "
-            f"on its own device, on {CHECKED_CASES} cases."
+            "Before and after training, in both modes, the hybrid gave the outputs and gradients of the "
+            f"model on its own device, on {CHECKED_CASES} cases."
         )
         if not probe.blueprints[HYBRID].fast or not any(circuit.qubits for circuit in probe.circuits):
             statement = "The hybrid was the model itself on its own device, with no simulator of ours."
@@ -268,8 +255,8 @@ def notes(audit: Findings) -> list[str]:
     found = [*_on_logistic(audit), *audit.design.sample.notes, *audit.probe.notes]
     if audit.probe.is_classical and _CLASSICAL not in _verdict_in_words(audit):
         found.append(_CLASSICAL)
-    if audit.probe.confounded and NO_ENTANGLERS in audit.deciding:
-        found.append(f"{title(NO_ENTANGLERS)} is easy to beat, because {audit.probe.confounded}.")
+    if audit.probe.confounded and "no_entanglers" in audit.deciding:
+        found.append(f"The twin without entanglers is easy to beat, because {audit.probe.confounded}.")
     for name, arm in audit.arms.items():
         if arm.not_learnt and name != PLANTED:
             found.append(f"{title(name)} did not learn: {arm.not_learnt}.")
@@ -344,8 +331,8 @@ def methods(audit: Findings) -> str:
         f"Each network chose its learning rate from {rates} on {validation}.",
         f"The 95% intervals for the gain in {first.metric} generalise over {first.generalises_over}, and the "
         f"equivalence margin was {_amount(first.margin, first)}.",
-        "The verdict is the lower of those against the classical replacement and no circuit. The p-values "
-        "and verdicts of the other trained models are Holm-corrected as one family.",
+        f"The verdict is the lowest of those against {_joined(RIVALS[name] for name in audit.deciding)}. "
+        "The p-values and verdicts of the other trained models are Holm-corrected as one family.",
     ]
     return " ".join(sentence for sentence in sentences if sentence)
 
@@ -370,11 +357,8 @@ def _scheme(design: Design, settings: Settings) -> str:
 
 
 def _signed(value: float, like: Comparison) -> str:
-    return (
-        format_number(100 * value, 1, signed=True)
-        if like.in_percent
-        else format_number(value, 3, signed=True)
-    )
+    scale, decimals = (100, 1) if like.in_percent else (1, 3)
+    return format_number(scale * value, decimals, signed=True)
 
 
 def _interval(result: Comparison) -> str:
@@ -461,20 +445,9 @@ def as_html(audit: Findings, page: str) -> str:
 def as_latex(audit: Findings) -> str:
     first = audit.comparisons[DECIDING[0]]
     gain = "Gain (points)" if first.in_percent else "Gain"
-    numbers = [
-        *_beside_auc(audit, first.metric[0].upper() + first.metric[1:], "AUC"),
-        gain,
-        "95% interval",
-        "p",
-    ]
-    hybrid = [
-        title(HYBRID),
-        *_beside_auc(audit, score(first.score_a, first), auc(audit, HYBRID)),
-        "",
-        "",
-        "",
-        "",
-    ]
+    scores = _beside_auc(audit, first.metric[0].upper() + first.metric[1:], "AUC")
+    numbers = [*scores, gain, "95% interval", "p"]
+    hybrid = [title(HYBRID), *_beside_auc(audit, score(first.score_a, first), auc(audit, HYBRID)), *[""] * 4]
     others = [[row.title, *row.scores, row.gain, row.interval, row.p, row.verdict] for row in rows(audit)]
     table = tabulate(
         [hybrid, *others],

@@ -36,6 +36,8 @@ class Settings:
     batch_size: int
     patience: int
     device: str
+    jobs: int | None  # None for as many as pay
+    scheduler: str | None
     quantum: tuple[str | type, ...]
     twin: Factory | None
     arguments: Arguments
@@ -48,6 +50,8 @@ class Settings:
         for name, least in {"folds": 2, "epochs": 1, "batch_size": 1, "patience": 1}.items():
             if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
                 raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        if self.jobs not in (None, -1) and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
+            raise ValueError(f"jobs must be a whole number above 0, or -1 for all cores, not {self.jobs!r}.")
         if not self.learning_rates or not all(0 < rate < math.inf for rate in self.learning_rates):
             raise ValueError("learning_rates must hold at least one rate, and each must be above 0.")
         choices = [("metric", self.metric, tuple(METRICS)), ("output", self.output or OUTPUTS[0], OUTPUTS)]
@@ -75,11 +79,8 @@ class Settings:
                     f"The baseline {name!r} must be a scikit-learn classifier, or a function that returns a "
                     "new torch module."
                 )
-            if (
-                hasattr(baseline, "fit")
-                and self.needs_probabilities
-                and not hasattr(baseline, "predict_proba")
-            ):
+            gives_labels_only = hasattr(baseline, "fit") and not hasattr(baseline, "predict_proba")
+            if gives_labels_only and self.needs_probabilities:
                 raise ValueError(f"{self.metric} needs probabilities, and {name!r} has no predict_proba.")
 
     @property

@@ -1,15 +1,13 @@
 """Shares the splits among this process and others, on this machine or on a dask cluster."""
 
 import pickle
-import queue
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cloudpickle
 import joblib
@@ -45,59 +43,42 @@ class Study(NamedTuple):
             yield split, name, trial.fit(name)
 
 
-@dataclass(frozen=True)
-class Workers:
-    jobs: int | None  # None for as many as pay
-    scheduler: str | None
-
-    def fits(self, study: Study, tasks: list[Task]) -> Iterator[Finished]:
-        if self.scheduler is not None and tasks:
-            yield from _on_a_cluster(self.scheduler, study, tasks)
-            return
-        waiting, cores = deque(tasks), max(joblib.cpu_count() // study.probe.threads, 1)
-        helpers, packed = (cores if self.jobs == -1 else self.jobs or 1) - 1, b""
-        if self.jobs is None and tasks and study.settings.device == "cpu":
-            start = time.process_time()
-            yield from study.fits(waiting.popleft())
-            helpers = min(cores - 1, int((time.process_time() - start) * len(waiting) / _SECONDS_TO_REPAY))
-            with suppress(ValueError):  # a model that can't be sent stays here
-                packed = _packed(study) if helpers else b""
-            helpers = min(helpers, _MOST_BYTES_TO_COPY // len(packed)) if packed else 0
-        elif helpers:
-            packed = _packed(study)
-        yield from _here_and_in_helpers(study, packed, waiting, min(helpers, len(waiting) - 1))
+def run_tasks(study: Study, tasks: list[Task]) -> Iterator[Finished]:
+    """Each fit as it ends, from as many processes as the settings ask for, or as repay their start."""
+    settings, cores = study.settings, max(joblib.cpu_count() // study.probe.threads, 1)
+    if settings.scheduler is not None:
+        yield from _on_a_cluster(settings.scheduler, study, tasks)
+        return
+    helpers = (cores if settings.jobs == -1 else settings.jobs or 1) - 1
+    # A training function may keep its checkpoint in a file, which two fits at once would mix up.
+    if settings.jobs is None and settings.device == "cpu" and settings.train is None:
+        start, (first, *tasks) = time.process_time(), tasks
+        yield from study.fits(first)
+        worth_starting = min(cores - 1, int((time.process_time() - start) * len(tasks) / _SECONDS_TO_REPAY))
+        with suppress(ValueError):  # a model that can't be sent stays here
+            helpers = worth_starting and min(worth_starting, _MOST_BYTES_TO_COPY // len(_packed(study)))
+    if helpers and len(tasks) > 1:
+        yield from _here_and_in_helpers(study, tasks, min(helpers, len(tasks) - 1))
+    else:
+        yield from (fit for task in tasks for fit in study.fits(task))
 
 
-def _here_and_in_helpers(
-    study: Study, packed: bytes, waiting: deque[Task], helpers: int
-) -> Iterator[Finished]:
-    """This process works too, from the start. It takes back a task that fails elsewhere, to meet the error."""
-    returned: queue.SimpleQueue[tuple[Task, list[Finished] | None]] = queue.SimpleQueue()
-    unfinished = len(waiting)
+def _here_and_in_helpers(study: Study, tasks: list[Task], helpers: int) -> Iterator[Finished]:
+    """Helpers take tasks from one end, and this process from the other. It repeats any that they fail."""
+    packed, processes, threads = _packed(study), ProcessPoolExecutor(helpers), ThreadPoolExecutor(helpers)
 
-    def feed(pool: Any) -> None:
-        with suppress(Exception):  # the tasks have run out, or the helper has failed
-            pool.submit(_load, packed).result()  # so that no task waits for a process that is still starting
-            while task := waiting.pop():
-                fits = None
-                try:
-                    fits = pool.submit(_fit_elsewhere, packed, task).result()
-                finally:
-                    returned.put((task, fits))
+    def hand_over(task: Task) -> list[Finished]:  # in a thread, since a pool of processes would hoard tasks
+        return processes.submit(_fit_elsewhere, packed, task).result()
 
-    with ExitStack() as on_leaving:
-        if helpers > 0:
-            pool = ProcessPoolExecutor(helpers)
-            on_leaving.callback(pool.shutdown, wait=True, kill_workers=True)
-            on_leaving.callback(waiting.clear)
-            for _ in range(helpers):
-                threading.Thread(target=feed, args=(pool,), daemon=True).start()
-        for _ in range(unfinished):
-            try:
-                task, fits = (waiting.popleft(), None) if returned.empty() else returned.get()
-            except IndexError:
-                task, fits = returned.get()
-            yield from study.fits(task) if fits is None else fits
+    try:
+        waiting = {threads.submit(hand_over, task): task for task in reversed(tasks)}
+        while waiting:
+            future = next((each for each in waiting if each.done()), next(reversed(waiting)))
+            task = waiting.pop(future)
+            yield from study.fits(task) if future.cancel() or future.exception() else future.result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        processes.shutdown(kill_workers=True)
 
 
 def _on_a_cluster(address: str, study: Study, tasks: list[Task]) -> Iterator[Finished]:
@@ -121,15 +102,7 @@ def _packed(study: Study) -> bytes:
         raise ValueError(f"The model can't be sent to another process ({error}). Use jobs=1.") from error
 
 
-@lru_cache(maxsize=1)  # so that a process keeps its traces, and the outputs of frozen parts
-def _unpacked(packed: bytes) -> Study:
-    return pickle.loads(packed)
-
-
-def _load(packed: bytes) -> None:
-    _unpacked(packed)
-
-
+_unpacked = lru_cache(maxsize=1)(pickle.loads)  # so that a process keeps its traces and its frozen outputs
 # A dask worker may have several threads, and they would share torch's random generator.
 _one_fit_at_a_time = threading.Lock()
 

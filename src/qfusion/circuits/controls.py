@@ -165,7 +165,7 @@ def held_at_mean(layer: CircuitLayer, inputs: Tensor) -> nn.Module:
         columns, output = _copy(layer).columns(inputs)
     if not len(columns):
         raise ValueError("There are no inputs to take the mean over.")
-    return ConstantLayer(columns.mean(dim=0), inputs.shape[-1:] or (1,), output).train(layer.training)
+    return ConstantLayer(columns.mean(dim=0), output).train(layer.training)
 
 
 def with_shots(layer: CircuitLayer, shots: int, seed: int) -> CircuitLayer:

@@ -25,7 +25,6 @@ _MOST_DIAGONALISED_WIRES = 8
 class Boundary(NamedTuple):
     """What goes into a circuit and what comes out."""
 
-    input_shape: tuple[int, ...]  # of one sample
     centre: Tensor  # of each input
     scale: Tensor  # of each input: from the caller's units to those of the gates
     output: OutputShape
@@ -48,7 +47,7 @@ def layer_boundary(layer: CircuitLayer, inputs: Tensor) -> Boundary:
     middle, reach = rows.new_tensor(readout_ranges(tape.measurements, output)).T
     scale = torch.where(slopes == 0, 1 / spread, slopes)
     size = sum(weight.numel() for weight in weights.values())
-    return Boundary((rows.shape[1],), centre, scale, output, middle, reach, size)
+    return Boundary(centre, scale, output, middle, reach, size)
 
 
 def centre_and_spread(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -129,7 +128,7 @@ class StandIn(nn.Module):
 
     def __init__(self, boundary: Boundary, network: nn.Module, *, bounded: bool = True) -> None:
         super().__init__()
-        self.input_shape, self.output, self.bounded = boundary.input_shape, boundary.output, bounded
+        self.output, self.bounded = boundary.output, bounded
         self.network = network.to(boundary.scale)
         self.register_buffer("scale", boundary.scale.clone())
         self.register_buffer("shift", -boundary.centre * boundary.scale)
@@ -149,7 +148,7 @@ class StandIn(nn.Module):
             columns = columns.tanh()
         if self.is_rescaled:
             columns = torch.addcmul(self.middle, columns, self.reach)
-        return _arranged(columns, inputs, self.input_shape, self.output)
+        return _arranged(columns, inputs, self.output)
 
 
 def similar_size_layer(boundary: Boundary) -> StandIn:
@@ -167,17 +166,17 @@ def similar_size_layer(boundary: Boundary) -> StandIn:
 class ConstantLayer(nn.Module):
     mean: Tensor
 
-    def __init__(self, mean: Tensor, input_shape: tuple[int, ...], output: OutputShape) -> None:
+    def __init__(self, mean: Tensor, output: OutputShape) -> None:
         super().__init__()
-        self.input_shape, self.output = input_shape, output
+        self.output = output
         self.register_buffer("mean", mean)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        columns = self.mean.expand(inputs.numel() // math.prod(self.input_shape), -1).clone()
-        return _arranged(columns, inputs, self.input_shape, self.output)
+        columns = self.mean.expand(math.prod(inputs.shape[:-1]), -1).clone()
+        return _arranged(columns, inputs, self.output)
 
 
-def _arranged(columns: Tensor, inputs: Tensor, input_shape: tuple[int, ...], output: OutputShape) -> Tensor:
+def _arranged(columns: Tensor, inputs: Tensor, output: OutputShape) -> Tensor:
     if columns.dtype != inputs.dtype and inputs.is_floating_point() and not columns.is_complex():
         columns = columns.to(inputs.dtype)
-    return output.arrange(columns, inputs.shape[: -len(input_shape)])
+    return output.arrange(columns, inputs.shape[:-1])

@@ -70,8 +70,11 @@ def audit(
     epochs: Annotated[int, typer.Option(help="The most epochs of one fit.")] = 60,
     device: Annotated[str, typer.Option(help="Where torch computes.")] = "cpu",
     jobs: Annotated[
-        int, typer.Option("--jobs", "-j", max=1024, help="Processes that fit at once; -1 for all cores.")
-    ] = 1,
+        int | None,
+        typer.Option(
+            "--jobs", "-j", max=1024, help="Processes at once; -1 for all cores. Default: all that pay."
+        ),
+    ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Fit on the workers of this dask scheduler.")
     ] = None,

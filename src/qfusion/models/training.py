@@ -255,7 +255,9 @@ def _validation_scores(model: nn.Module, validation: Examples, protocol: Protoco
 
 
 def _gradient_norm(weights: list[nn.Parameter]) -> Tensor:
-    return nn.utils.get_total_norm([weight.grad for weight in weights if weight.grad is not None])
+    """What `nn.utils.get_total_norm` computes, without first sorting the tensors by device at each step."""
+    gradients = [weight.grad for weight in weights if weight.grad is not None]
+    return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients or [torch.zeros(1)])))
 
 
 def _saved_weights(model: nn.Module) -> dict[str, Any]:

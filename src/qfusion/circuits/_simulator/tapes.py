@@ -42,13 +42,15 @@ class Recording(NamedTuple):
 
 
 def record(qnode: qml.QNode, inputs: Tensor, weights: Weights) -> Recording:
-    """Run the quantum function on copies of the arguments, since it may edit them in place.
-
-    `QNode.construct` would leave tensors on the QNode that break `deepcopy`.
-    """
+    """Run a layer's quantum function on copies of the arguments, since it may edit them in place."""
     copies = {name: weight.clone() for name, weight in weights.items()}
-    with qml.queuing.AnnotatedQueue() as queue:
-        returned = qnode.func(inputs=inputs.clone(), **copies)
+    return record_call(qnode, (), {"inputs": inputs.clone(), **copies})
+
+
+def record_call(qnode: qml.QNode, args: tuple, kwargs: dict[str, Any]) -> Recording:
+    """`QNode.construct` would leave tensors on the QNode that break `deepcopy`."""
+    with _tape_lock, qml.queuing.AnnotatedQueue() as queue:
+        returned = qnode.func(*args, **kwargs)
     tape = QuantumScript.from_queue(queue, qnode.shots)
     if not tape.measurements or list(map(id, flatten(returned))) != list(map(id, tape.measurements)):
         raise ValueError("The circuit must return all its measurements, in the order in which it makes them.")

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from qfusion.circuits._simulator.nesting import leaves, replaced
 from qfusion.circuits._simulator.program import AS_GIVEN, NORMALISE, REQUIRE_UNIT_NORM
 from qfusion.circuits._simulator.tapes import UnsupportedError, exclusive_pennylane
 
@@ -27,23 +28,6 @@ _SCALINGS = {"mul", "multiply", "__mul__", "__rmul__", "neg", "negative", "__neg
 _DIVISIONS = {"div", "divide", "true_divide", "__truediv__"}
 _IN_PLACE = {"__setitem__", "__set__", "__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__"}
 _IN_PLACE |= {"__ifloordiv__", "__imod__", "__ipow__", "__iand__", "__ior__", "__ixor__"}
-
-
-def _leaves(nested: Any) -> list[Any]:
-    if isinstance(nested, tuple | list | dict):
-        items = nested.values() if isinstance(nested, dict) else nested
-        return [leaf for item in items for leaf in _leaves(item)]
-    return [nested]
-
-
-def _replaced(kind: type, replace: Callable[[Any], Any], nested: Any) -> Any:
-    """A copy of nested arguments, with `replace(leaf)` for each leaf of this kind."""
-    if isinstance(nested, dict):
-        return {name: _replaced(kind, replace, item) for name, item in nested.items()}
-    if isinstance(nested, tuple | list):
-        items = [_replaced(kind, replace, item) for item in nested]
-        return items if isinstance(nested, list) else tuple(items)
-    return replace(nested) if isinstance(nested, kind) else nested
 
 
 class Affine(NamedTuple):
@@ -67,11 +51,11 @@ class Value:
 
     @cached_property
     def parents(self) -> list["Value"]:
-        return [leaf for leaf in _leaves(self.arguments) if isinstance(leaf, Value)]
+        return [leaf for leaf in leaves(self.arguments) if isinstance(leaf, Value)]
 
     def compute(self, lookup: Callable[["Value"], Tensor]) -> Tensor:
         """Repeat the call, with `lookup` supplying the parents."""
-        positional, named = _replaced(Value, lookup, self.arguments)
+        positional, named = replaced(Value, lookup, self.arguments)
         result = self.function(*positional, **named)
         return result if isinstance(result, Tensor) else result[self.result_index]
 
@@ -214,9 +198,9 @@ class Tracer(TorchFunctionMode):
         kwargs, name = kwargs or {}, _name(function)
         if self._paused or name in _METADATA:
             return function(*args, **kwargs)
-        leaves = _leaves((args, kwargs))
-        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-        bounds = [end for s in leaves if isinstance(s, slice) for end in (s.start, s.stop, s.step)]
+        given = leaves((args, kwargs))
+        tensors = [leaf for leaf in given if isinstance(leaf, Tensor)]
+        bounds = [end for s in given if isinstance(s, slice) for end in (s.start, s.stop, s.step)]
         if any(id(bound) in self.values for bound in bounds):
             self.read_inputs = True
             self.note("the circuit takes a slice whose length depends on the data")
@@ -228,7 +212,7 @@ class Tracer(TorchFunctionMode):
         if not parents:
             return function(*args, **kwargs)
 
-        arguments = _replaced(Tensor, lambda t: self.values.get(id(t)) or t.clone(), (args, kwargs))
+        arguments = replaced(Tensor, lambda t: self.values.get(id(t)) or t.clone(), (args, kwargs))
         stream = torch.get_rng_state()
         result = function(*args, **kwargs)
         is_random = not torch.equal(stream, torch.get_rng_state())

@@ -7,7 +7,8 @@ scaling inside the function can favour either.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from numbers import Number
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from pennylane.tape import QuantumScript
 from torch import Tensor
 
 from qfusion.circuits._simulator.circuit import Circuit
-from qfusion.circuits._simulator.edits import Edits, split_entanglers
+from qfusion.circuits._simulator.edits import Edits
 from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits._simulator.outside_state import SelfContained
 from qfusion.circuits._simulator.tapes import (
@@ -31,7 +32,7 @@ from qfusion.circuits._simulator.tapes import (
     with_explicit_wires,
 )
 
-# Names a column in the same way in every call that has that gate: (gate, wires, which such gate, which entry).
+# Names a column alike in every call that has that gate: (gate, wires, which such gate, which entry).
 # A gate's mere presence is the entry `PRESENT`, for circuits whose gates come and go.
 Label = tuple[str, tuple[Any, ...], int, int]
 PRESENT = -1
@@ -70,17 +71,17 @@ class Layout(SelfContained):
         self.steps, self.gate_count, self.device_wires = steps, gate_count, device_wires
         self.labels: list[Label] = []  # of the table's columns
         self.gates: list[Label] = []
-        self.amplitudes: list[slice] = []
+        self.amplitudes = 0  # how many columns hold the first state
         seen: Counter[Hashable] = Counter()
         for structure, wires, parts in steps:
             name = structure.type_.__name__, wires
             seen[name] += 1
-            start, width = len(self.labels), sum(part.width for part in parts if isinstance(part, Slot))
+            width = sum(part.width for part in parts if isinstance(part, Slot))
             self.gates.append((*name, seen[name], PRESENT))
             self.labels += [(*name, seen[name], entry) for entry in range(width)]
             if issubclass(structure.type_, qml.StatePrep):
-                self.amplitudes.append(slice(start, start + width))
-        self._places: dict[tuple[Label, ...], Tensor] = {}
+                self.amplitudes = self.amplitudes or width
+        self._places: dict[tuple[Label, ...], tuple[Tensor, bool]] = {}
 
     def __call__(self, inputs: Tensor) -> list[Any]:
         if inputs.ndim != 1:
@@ -100,24 +101,27 @@ class Layout(SelfContained):
         return [qml.apply(step) for step in steps][self.gate_count :]
 
     @cached_property
-    def circuit(self) -> Circuit:
-        """The same gates on an ideal device. Its inputs are the table."""
-        return Circuit(qml.QNode(self, qml.device("default.qubit", wires=self.device_wires, seed=0)), Edits())
+    def circuits(self) -> dict[bool, Circuit]:
+        """These gates on an ideal device, with and without entanglers. Their inputs are the table."""
+        qnode = qml.QNode(self, qml.device("default.qubit", wires=self.device_wires, seed=0))
+        return {entanglers: Circuit(qnode, Edits(entanglers)) for entanglers in (True, False)}
 
-    def places(self, labels: tuple[Label, ...]) -> Tensor:
-        """The columns with these labels, in a table that has a column of 0 and a column of 1 added."""
+    def places(self, labels: tuple[Label, ...]) -> tuple[Tensor, bool]:
+        """The columns with these labels, and whether they need a 0 and a 1 to be added after the table."""
         if labels not in self._places:
             zero = len(self.labels)
             known = {label: n for n, label in enumerate(self.labels)} | dict.fromkeys(self.gates, zero + 1)
+            numbers = [known.get(label, zero) for label in labels]
             with torch.inference_mode(False):
-                self._places[labels] = torch.tensor([known.get(label, zero) for label in labels])
+                self._places[labels] = torch.tensor(numbers), max(numbers) >= zero
         return self._places[labels]
 
 
 _shared_layout = lru_cache(maxsize=128)(Layout)  # so that each is compiled once, whoever wrote it
 
 
-class Shape(NamedTuple):
+@dataclass(frozen=True)
+class Form:
     """What the calls of a function with arguments of the same shapes have in common."""
 
     layout: Layout
@@ -127,52 +131,54 @@ class Shape(NamedTuple):
     result_shapes: tuple[tuple[int, ...], ...]  # for one sample
     returned: Any  # the measurements, nested as the function returned them
 
-    def as_layer_output(self) -> OutputShape:
+    @cached_property
+    def joined(self) -> OutputShape:
+        """The shape of all the results side by side."""
+        return OutputShape.of(flatten(self.returned), self.result_shapes)
+
+    @cached_property
+    def _as_returned(self) -> OutputShape:
         return OutputShape.of(self.returned, self.result_shapes)
 
-    def as_flat_output(self) -> OutputShape:
-        return OutputShape.of(flatten(self.returned), self.result_shapes)
+    def output(self, joins_tuples: bool) -> OutputShape:
+        """The shape that a layer gives to the results."""
+        return self.joined if joins_tuples and isinstance(self.returned, tuple) else self._as_returned
 
 
 class Gates(NamedTuple):
-    shape: Shape
+    form: Form
     table: Tensor  # (samples, columns); amplitudes are NaN in a row that was all zero
 
     def columns(self, labels: tuple[Label, ...]) -> Tensor:
         """Some of the table. A gate that this call lacks gives 0, as a rotation by 0 would."""
-        table, layout = self.table, self.shape.layout
-        places = layout.places(labels).to(table.device)
+        table, layout = self.table, self.form.layout
+        places, needs_padding = layout.places(labels)
         table = table.nan_to_num() if layout.amplitudes else table
-        if places.max() >= table.shape[1]:
+        if needs_padding:
             table = torch.cat([table, table.new_tensor([[0, 1]]).expand(len(table), 2)], dim=1)
-        return table.index_select(1, places)
+        return table.index_select(1, places.to(table.device))
+
+    def lifted(self) -> Tensor:
+        """The table, with equal amplitudes in each row that has none."""
+        amplitudes = self.form.layout.amplitudes
+        return self.table.nan_to_num(amplitudes**-0.5) if amplitudes else self.table
+
+    def obstacle(self) -> str | None:
+        """Why our simulator can't run these gates."""
+        if not self.table.shape[1]:
+            return "its gates get no numbers"
+        plan = self.form.layout.circuits[True].plan(self.lifted(), {})
+        return None if plan.traced else plan.reason
 
     def tape(self) -> QuantumScript:
         """The circuit for the first sample."""
-        row = self.table[0].detach().cpu().nan_to_num(1.0)
         with exclusive_pennylane():
-            return qml.tape.make_qscript(self.shape.layout)(row)
-
-    def entanglers(self) -> int:
-        return len(split_entanglers(self.tape().operations)[1])
+            return qml.tape.make_qscript(self.form.layout)(self.lifted()[0].detach().cpu())
 
 
-def record_call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Recording:
-    with exclusive_pennylane(), qml.queuing.AnnotatedQueue() as queue:
-        returned = function(*args, **kwargs)
-    return Recording(QuantumScript.from_queue(queue), returned)
-
-
-def read_gates(recording: Recording, qnode: qml.QNode) -> Gates:
-    shape, parameters = split_off_parameters(recording, qnode)
-    return Gates(shape, as_table(parameters))
-
-
-def split_off_parameters(recording: Recording, qnode: qml.QNode) -> tuple[Shape, list[tuple[Any, int]]]:
-    """The shape of a call, and each of its parameters with its number of rows: 1 if all samples share it."""
+def split_off_parameters(recording: Recording, qnode: qml.QNode) -> tuple[Form, list[tuple[Any, int]]]:
+    """The form of a call, and each of its parameters with its number of rows: 1 if all samples share it."""
     tape = with_explicit_wires(recording.tape, qnode.device)
-    if not tape.measurements or len(flatten(recording.returned)) != len(tape.measurements):
-        raise ValueError("The circuit must return all its measurements, in the order in which it makes them.")
     steps, parameters, measured = [], [], []
     for step in tape.circuit:
         leaves, structure = qml.pytrees.flatten(step)
@@ -189,13 +195,16 @@ def split_off_parameters(recording: Recording, qnode: qml.QNode) -> tuple[Shape,
         if not is_gate:  # an observable with tensors in it would print in another way at each call
             measured.append(str(step.wires if any(isinstance(part, Slot) for part in parts) else step))
     key = tuple(steps), len(tape.operations), qnode.device.wires
-    layout = _shared_layout(*key) if _can_hash(key) else Layout(*key)
+    try:
+        layout = _shared_layout(*key)
+    except TypeError:  # some gates can't be hashed
+        layout = Layout(*key)
     wires = all_wires(tape, qnode.device)
     if any(isinstance(m, qml.measurements.CountsMP) for m in tape.measurements):
         raise ValueError("qml.counts gives a dictionary, which is no tensor. Return qml.probs instead.")
     results = tuple(tuple(m.shape(qnode.shots.total_shots, len(wires))) for m in tape.measurements)
-    shape = Shape(layout, tape.batch_size is not None, wires, tuple(measured), results, recording.returned)
-    return shape, parameters
+    form = Form(layout, tape.batch_size is not None, wires, tuple(measured), results, recording.returned)
+    return form, parameters
 
 
 def as_table(parameters: list[tuple[Any, int]], dtype: torch.dtype | None = None) -> Tensor:
@@ -219,11 +228,3 @@ def _has_batch_axis(gate: Operator, parameter: Any, place: int, count: int) -> b
     if not shape or shape[0] != gate.batch_size:
         return False
     return len(gate.ndim_params) != count or len(shape) > gate.ndim_params[place]
-
-
-def _can_hash(value: Any) -> bool:
-    try:
-        hash(value)
-    except TypeError:
-        return False
-    return True

@@ -7,17 +7,19 @@ The trace is used only while all else that the function can reach is known to be
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pennylane as qml
 import torch
 from torch import Tensor, nn
 
+from qfusion.auditing.gates import as_table, split_off_parameters
 from qfusion.circuits._simulator.batching import random_streams, random_streams_restored
+from qfusion.circuits._simulator.nesting import replaced
 from qfusion.circuits._simulator.outside_state import OutsideState
 from qfusion.circuits._simulator.program import NORMALISE
-from qfusion.circuits._simulator.tapes import Recording, UnsupportedError, is_unseeded
+from qfusion.circuits._simulator.tapes import UnsupportedError, is_unseeded, record_call
 from qfusion.circuits._simulator.traced_path import calls_behind
 from qfusion.circuits._simulator.tracing import Affine, Tracer, Value
-from qfusion.circuits.gates import as_table, split_off_parameters
 
 
 class _OutsideButForWeights(OutsideState):
@@ -35,21 +37,21 @@ class _OutsideButForWeights(OutsideState):
 
 
 class GateTrace:
-    """Raises if a trace can't be shown to repeat the function. `record(tensors)` runs it on other tensors."""
+    """Raises if a trace can't be shown to repeat the function. `tensors` are the arrays in (args, kwargs)."""
 
-    def __init__(
-        self, qnode: qml.QNode, record: Callable[[list[Tensor]], Recording], tensors: Sequence[Tensor]
-    ) -> None:
+    def __init__(self, qnode: qml.QNode, arguments: Any, tensors: Sequence[Tensor]) -> None:
         self.outside = _OutsideButForWeights(qnode.func)
         tracer, weights = Tracer(), self.outside.weights
         self.arguments = [tracer.watch(tensor, per_row=False) for tensor in (*tensors, *weights)]
         tracer.values |= dict(zip(map(id, weights), self.arguments[len(tensors) :], strict=True))
+        examples = (value.example for value in self.arguments)
+        arguments = replaced(Tensor | np.ndarray | np.floating, lambda _: next(examples), arguments)
         trainable = [weight.requires_grad_(False) for weight in weights if weight.requires_grad]
         try:
             with random_streams_restored():
                 streams = random_streams()
                 with tracer.recording():
-                    recording = record([value.example for value in self.arguments[: len(tensors)]])
+                    recording = record_call(qnode, *arguments)
                 is_random = random_streams() != streams or any(map(is_unseeded, recording.tape.operations))
         finally:
             for weight in trainable:
@@ -58,7 +60,7 @@ class GateTrace:
             raise UnsupportedError(
                 tracer.obstacle or "the circuit is random, or changes values outside itself"
             )
-        self.shape, parameters = split_off_parameters(recording, qnode)
+        self.form, parameters = split_off_parameters(recording, qnode)
         self.dtype = as_table(parameters).dtype
 
         # Each entry of the table is offset + scale * (an entry of the sources, laid end to end).
