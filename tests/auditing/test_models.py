@@ -295,7 +295,7 @@ def test_circuits_that_no_control_could_replace_are_refused():
     class OnlyInTraining(Plain):
         def run(self, x):
             try:
-                extra = QNODE(x[0], self.quantum.weights)[0] if self.training else 0
+                extra = QNODE(x[0], self.up.bias)[0] if self.training else 0
             except Exception:
                 extra = 0
             return super().run(x) + extra

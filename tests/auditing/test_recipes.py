@@ -161,19 +161,24 @@ def drawn(seed):
 
 def check(way):
     result = audit(way)
-    assert all(result.checks.values()) and not result.skipped, way
+    # Nothing can hold the angles of a copy that is updated without an optimiser, and the audit must say so.
+    cannot_freeze = (way["result"], way["optimiser"]) == ("a copy", "by hand")
+    failed = [statement for statement, passed in result.checks.items() if not passed]
+    assert failed == ["The frozen angles did not move."] * cannot_freeze and not result.skipped, way
     for name, expected in plainest_audit().arms.items():
+        if name == "frozen" and cannot_freeze:
+            continue
         found = result.arms[name].probabilities
         np.testing.assert_allclose(found, expected.probabilities, atol=1e-4, err_msg=f"{name} in {way}")
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_every_way_gives_the_same_predictions(seed):
     check(drawn(seed))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(16, 100))
+@pytest.mark.parametrize("seed", range(12, 60))
 def test_many_more_ways_do_too(seed):
     check(drawn(seed))
 

@@ -35,7 +35,7 @@ def test_better_on_a_target_built_from_the_readout(circuit_first, readout):
     assert result.verdict == "better"
     assert result.comparisons["no_circuit"].score_a > 0.85
     assert "The circuit helps" in str(result) and all(result.checks.values())
-    assert list(result.comparisons) == ["classical_replacement", "no_circuit", "no_entanglers", "sine_cosine"]
+    assert list(result.comparisons) == ["classical_replacement", "no_circuit", "sine_cosine", "no_entanglers"]
 
 
 def test_a_circuit_with_no_entanglers_is_called_classical():
@@ -67,15 +67,15 @@ def test_a_named_module_is_better_only_beside_a_twin(readout):
     def make_model(entangles=True):
         return torch.nn.Sequential(Simulated(entangles), torch.nn.Linear(2, 2))
 
-    run = partial(audit, make_model, X, readout, quantum=Simulated, seeds=range(3), epochs=6)
+    run = partial(audit, make_model, X, readout, quantum=Simulated, epochs=8)
     alone = run()
     assert alone.verdict == "no verdict" and "twin=" in alone.headline
     assert run(twin=partial(make_model, entangles=False)).verdict == "better"
 
 
-def test_a_linear_control_at_chance_on_circles_is_a_result(tutorial):
+def test_a_linear_control_at_chance_on_circles_is_a_result(circuit_first):
     x, y = make_circles(200, noise=0.1, factor=0.4, random_state=0)
-    result = audit(tutorial, 1.5 * x, y, seeds=range(3), epochs=10)
+    result = audit(circuit_first, 1.5 * x, y)
     assert result.comparisons["no_circuit"].score_b < 0.6
     assert result.comparisons["no_circuit"].verdict == "better" and result.verdict != "no verdict"
 

@@ -1,10 +1,10 @@
-"""CPU seconds of audits, as ratios to another installation of qfusion and to default.qubit.
+"""Seconds of audits, as ratios to another installation of qfusion and to default.qubit.
 
     python tests/benchmarks/audit_speed.py OTHER_PYTHON [NAME ...]
 
 OTHER_PYTHON is the interpreter of an environment with an earlier release. The names are those of `JOBS`, and
 `rows`. Each job runs in a new process, so its time includes the imports. Run it twice if either kernel has
-not been compiled yet.
+not been compiled yet. Wall times need an idle machine.
 """
 
 import resource
@@ -30,11 +30,11 @@ def circuit(inputs, weights):
     return [qml.expval(qml.Z(wire)) for wire in range(4)]
 
 blocks = [part for width in (1, 64, 64) for part in (nn.Conv2d(width, 64, 3), nn.ReLU())]
-trunk = nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten()).requires_grad_(False).eval()
+backbone = nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten()).requires_grad_(False).eval()
 
 def make_model():
     layer = qml.qnn.TorchLayer(circuit, {"weights": (2, 4)})
-    return nn.Sequential(trunk, nn.Linear(64, 4), layer, nn.Linear(4, 2))
+    return nn.Sequential(backbone, nn.Linear(64, 4), layer, nn.Linear(4, 2))
 
 y = np.arange(200) % 2
 X = np.random.default_rng(0).normal(y[:, None, None, None], size=(200, 1, 28, 28)).astype("float32")
@@ -62,15 +62,16 @@ def images(folder):
     return [COMMAND, "audit", folder / "digits.npz", "--seeds", "0", "--epochs", "15"]
 
 
-JOBS = {"wdbc": wdbc, "large_table": large_table, "images": images, "frozen_trunk": lambda _: [TRANSFER]}
+JOBS = {"wdbc": wdbc, "large_table": large_table, "images": images, "frozen_backbone": lambda _: [TRANSFER]}
 
 
-def cpu_seconds(python, job):
+def seconds(python, job):
+    """On the clock, and of CPU over all its processes."""
     with tempfile.TemporaryDirectory() as folder:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         subprocess.run([python, "-c", *job(Path(folder))], cwd=folder, check=True, capture_output=True)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return time.perf_counter() - start, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def row_by_row(depth):
@@ -106,7 +107,8 @@ def row_by_row(depth):
     X, y, seconds = torch.randn(64, 8), torch.arange(64) % 2, []
 
     def time_steps(model, steps):
-        model(X[:2])
+        for _ in range(2):
+            model(X[:2])
         start = time.process_time()
         for _ in range(steps):
             nn.functional.cross_entropy(model(X[:32]), y[:32]).backward()
@@ -128,5 +130,7 @@ if __name__ == "__main__":
                     f"rows, {depth} layers: {1e6 * slow:.0f} µs against {1e6 * fast:.0f}, {slow / fast:.0f}×"
                 )
         else:
-            before, now = (cpu_seconds(python, JOBS[name]) for python in (other, sys.executable))
-            print(f"{name}: {before:.0f} s before and {now:.0f} s now, {before / now:.1f}×", flush=True)
+            for kind, before, now in zip(
+                ("wall", "CPU"), seconds(other, JOBS[name]), seconds(sys.executable, JOBS[name]), strict=True
+            ):
+                print(f"{name}, {kind}: {before:.0f} s before and {now:.0f} now, {now / before:.1f}× as long")

@@ -9,8 +9,8 @@
    as a table (`gates`), by running the function or from a trace of it (`gate_trace`).
 3. Probe: `probe` learns how the model is wired, with `observing`, `outputs` and `frozen_parts`, and `checks`
    holds each shortcut to the plain way.
-4. Fit: `controls` and `planting` answer in the circuits' place, `fitting` and `baselines` tune and test each
-   arm, `workers` shares that out, and `folder` keeps the fits.
+4. Fit: `controls` and `planting` answer in the circuits' place, and `optimisers` has a user's recipe train
+   them. `fitting` and `baselines` tune and test each arm, `workers` shares that out, and `folder` keeps it.
 5. Judge: `judging` gives the verdicts, `report` puts them into words, and `result` is what the user gets.
 """
 

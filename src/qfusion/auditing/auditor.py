@@ -24,6 +24,7 @@ from qfusion.auditing.probe import probe_model
 from qfusion.auditing.result import Audit
 from qfusion.auditing.settings import CONTROLS, Settings, default_metric
 from qfusion.auditing.workers import Study, fixed_threads, run_tasks
+from qfusion.circuits._simulator.nesting import leaves
 from qfusion.data.splits import TEST
 from qfusion.readers.cells import value_key
 from qfusion.readers.samples import Sample
@@ -147,7 +148,7 @@ def audit(
         device=device,
         jobs=jobs,
         scheduler=scheduler,
-        quantum=tuple(quantum) if isinstance(quantum, list | tuple | set) else (quantum,),
+        quantum=tuple(leaves(list(quantum) if isinstance(quantum, set) else quantum)),
         twin=twin,
         arguments=getattr(sample, "arguments", ()),
     )

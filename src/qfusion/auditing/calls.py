@@ -155,7 +155,7 @@ class QNodeCall(PennyLaneCall):
         qnode, [(form, table)] = self.qnode, self.parts
         settings = type(qnode.device), qnode.interface, qnode.diff_method, len(qnode.compile_pipeline)
         call = form.measured, type(form.returned), form.is_batch, table.dtype, *map(type, self._leaves)
-        key = source_of(qnode.func), settings, call, bool(form.layout.amplitudes)
+        key: Any = source_of(qnode.func), settings, call, bool(form.layout.amplitudes)
         if key not in _example_results:
             with random_streams_restored():
                 example = replaced(Tensor, Tensor.detach, self.on_own_device(qnode))

@@ -4,7 +4,7 @@ Every control is the user's own model, with the same parts under the same names.
 """
 
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from operator import methodcaller
 from typing import Any, Literal, NamedTuple
@@ -13,14 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
-from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from qfusion.auditing.calls import Call
 from qfusion.auditing.gates import Label
 from qfusion.auditing.names import FROZEN, NO_CIRCUIT, NO_ENTANGLERS, NOISE, REPLACEMENT, SHOTS, SINE_COSINE
 from qfusion.auditing.networks import Network
 from qfusion.auditing.observing import Observed
-from qfusion.auditing.routing import Answer, Router, current_router
+from qfusion.auditing.optimisers import SharedOptimisers
+from qfusion.auditing.routing import Answer, Router
 from qfusion.circuits.noise import Hardware
 from qfusion.circuits.stand_ins import Boundary, StandIn, similar_size_layer
 from qfusion.models.layers import SinesAndCosines
@@ -64,10 +65,7 @@ class StandIns:
         for number, (key, layer) in enumerate(self.layers.items()):
             weights = enumerate(layer.parameters() if layer else ())
             self.weights[key] = {f"stand_in_{number}_{place}": weight for place, weight in weights}
-        self.in_recipe = False
-        # The optimisers that have stepped since the last pass with gradients, and in the round before it.
-        self._stepped: list[Optimizer] = []
-        self._stepped_before: list[Optimizer] = []
+        self.recipe: SharedOptimisers | None = None  # once a user's function trains the model
 
     def __call__(self, call: Call) -> Any:
         if (key := call.key) not in self.places:
@@ -80,80 +78,29 @@ class StandIns:
     def columns(self, key: Hashable, call: Call) -> Tensor:
         """The stand-in's results, as (samples, readouts)."""
         layer, place = self.layers[key], self.places[key]
-        if layer is None and not self.in_recipe:
-            return place.mean.repeat(call.samples, 1)
+        if self.recipe is None:
+            return place.mean.repeat(call.samples, 1) if layer is None else layer(call.inputs(place.labels))
         inputs = call.inputs(place.labels)
         if layer is None:  # a recipe may count on every weight having a gradient
             return place.mean.repeat(call.samples, 1) + 0 * inputs.sum()
-        if not self.in_recipe:
-            return layer(inputs)
-        # The recipe may have copied the model, converted it, or frozen all that it does not know.
+        # It may also have copied the model, converted it, or frozen all that it does not know.
         weights = [getattr(self.router.model, name).requires_grad_() for name in self.weights[key]]
-        if torch.is_grad_enabled():
-            self.trained = self.router.model
-        if torch.is_grad_enabled() and self._stepped:
-            self._stepped_before, self._stepped = self._stepped, []
-            for weight in self._all_weights():
-                weight.grad = None
+        self.recipe.before_pass()
         named = dict(zip(dict(layer.named_parameters()), weights, strict=True))
         return torch.func.functional_call(layer.to(weights[0].dtype), named, inputs)
 
-    def _all_weights(self) -> list[Tensor]:
-        return [getattr(self.trained, name) for weights in self.weights.values() for name in weights]
+    def in_any_recipe(self) -> AbstractContextManager[None]:
+        """Within this block, whatever optimisers a user's function makes also train the stand-ins."""
+        self.recipe = SharedOptimisers(self.router, [n for names in self.weights.values() for n in names])
+        return self.recipe.in_force()
 
     def take_over(self, network: Network) -> Network:
         """The stand-ins' weights join the model's, so that they are saved, restored and copied with them."""
-        self.trained = network.model  # or the copy of it that a recipe trains
         network.router.answer, network.router.replaces_circuits = self, True
         for weights in self.weights.values():
             for name, weight in weights.items():
                 network.model.register_parameter(name, weight)
         return network
-
-    @contextmanager
-    def in_any_recipe(self) -> Iterator[None]:
-        """A recipe may optimise only some of the model's parts, and may train or test a copy of it.
-
-        It knows nothing of the stand-ins. So in each round of steps they are trained once, by the first of
-        its optimisers that has the highest rate, and in that optimiser's fastest group.
-        """
-
-        def rate(group: dict[str, Any]) -> float:
-            return float(group.get("lr") or 0)
-
-        def top_rate(optimiser: Optimizer) -> float:
-            return max(map(rate, optimiser.param_groups))
-
-        def before_step(optimiser: Optimizer, *_: Any) -> None:
-            if current_router.get() is not self.router:
-                return
-            weights, rivals = self._all_weights(), self._stepped_before + self._stepped
-            for group in optimiser.param_groups:  # in place, since L-BFGS keeps the list
-                group["params"][:] = [weight for weight in group["params"] if weight not in set(weights)]
-            if max([*rivals, optimiser], key=top_rate) is optimiser:
-                max(optimiser.param_groups, key=rate)["params"] += weights
-
-        def after_step(optimiser: Optimizer, *_: Any) -> None:
-            if current_router.get() is self.router:
-                self._stepped.append(optimiser)
-
-        self.in_recipe = True
-        self.trained.register_forward_pre_hook(_enter_copy, prepend=True)
-        self.trained.register_forward_hook(_leave_copy, always_call=True)
-        with register_optimizer_step_pre_hook(before_step), register_optimizer_step_post_hook(after_step):
-            yield
-
-
-def _enter_copy(model: nn.Module, _: Any) -> None:
-    if router := current_router.get():
-        router.outer_models.append(router.model)
-        if model is not router.model:
-            router.know(model)
-
-
-def _leave_copy(*_: Any) -> None:
-    if router := current_router.get():
-        router.model = router.outer_models.pop()
 
 
 def _layer(arm: str, place: Place, no_circuit: NoCircuit) -> StandIn | None:
@@ -193,13 +140,15 @@ def without_entanglers(call: Call) -> Any:
 @contextmanager
 def _holding_still(network: Network, names: list[str]) -> Iterator[None]:
     """The angles keep `requires_grad`, so that a recipe works as it does on the hybrid, but never move."""
-    angles = {weight: weight.detach().clone() for weight in map(network.get_parameter, names)}
+    router, angles = network.router, list(map(network.get_parameter, names))
+    starts = {router.names[id(weight)]: weight.detach().clone() for weight in angles}
 
-    def undo_weight_decay(*_: Any) -> None:
-        for weight, start in angles.items():
-            weight.data.copy_(start)
+    def put_back(optimiser: Optimizer, *_: Any) -> None:  # after weight decay, or a step in a copy
+        for weight in (weight for group in optimiser.param_groups for weight in group["params"]):
+            if (name := router.names.get(id(weight))) in starts:
+                weight.data.copy_(starts[name])
 
-    with register_optimizer_step_post_hook(undo_weight_decay), ExitStack() as hooks:
+    with register_optimizer_step_post_hook(put_back), ExitStack() as hooks:
         for weight in angles:
             was_trainable = weight.requires_grad
             hooks.enter_context(weight.requires_grad_().register_hook(torch.zeros_like))

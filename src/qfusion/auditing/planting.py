@@ -18,7 +18,7 @@ from qfusion.auditing.controls import NoCircuit, Places, StandIns
 from qfusion.auditing.names import NO_CIRCUIT
 from qfusion.auditing.networks import Network, all_seeded
 from qfusion.auditing.observing import observe
-from qfusion.auditing.routing import current_router
+from qfusion.auditing.routing import IS_THE_MODEL, current_router
 from qfusion.circuits._simulator.nesting import leaves, replaced
 from qfusion.models.streams import stream
 
@@ -137,7 +137,7 @@ class PlantedLabels(StandIns):
         def before_any_module(module: nn.Module, arguments: tuple) -> Any:
             if current_router.get() is not self.router:
                 return None
-            if module is self.trained and getattr(arguments[0] if arguments else None, "cases", None) is None:
+            if IS_THE_MODEL in vars(module) and not any(map(_knows_cases, arguments)):
                 found = [known.get(row) for row in _row_bytes(arguments)]
                 self.begin_pass(None if None in found or not found else torch.tensor(found))
             return arrive(arguments)
@@ -174,8 +174,7 @@ class WithCases(Tensor):
         results = list(result) if isinstance(result, tuple | list) else [result]
         if not results or not isinstance(results[0], WithCases):
             return result
-        known = (getattr(leaf, "cases", None) for leaf in leaves((args, kwargs)))
-        cases = next((each for each in known if each is not None), None)
+        cases = next((leaf.cases for leaf in leaves((args, kwargs)) if _knows_cases(leaf)), None)
         if cases is None:
             return result
         if function.__name__ in _REARRANGING and args:  # do the same to a tensor of case numbers
@@ -195,6 +194,10 @@ class WithCases(Tensor):
                 elif len(cases.unique()) == 1:
                     output.cases = cases[:1].expand(len(output))
         return result
+
+
+def _knows_cases(value: Any) -> bool:
+    return isinstance(value, WithCases) and value.cases is not None
 
 
 def _case_of_each_entry(tensor: Tensor) -> Tensor:

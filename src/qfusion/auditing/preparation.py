@@ -59,7 +59,7 @@ class PreparedSplit:
             self._router.answer = without_entanglers
             if arm != NO_ENTANGLERS:
                 stand_ins = StandIns(arm, places_of(self.filters, {}), "linear", self._router, self.seed)
-                for layer in stand_ins.layers.values():
+                for layer in filter(None, stand_ins.layers.values()):
                     layer.requires_grad_(False)
                 self._router.answer = stand_ins
             self._inputs[arm] = self._preprocess()[1]

@@ -94,7 +94,8 @@ def probe_model(make_model: Any, split: PreparedSplit) -> Probe:
     ]
 
     blueprints, skipped = {HYBRID: blueprint}, _inapplicable(facts, reached.keys(), set(every_angle))
-    rivals = settings.torch_baselines | ({NO_ENTANGLERS: settings.twin} if settings.twin else {})
+    twin = settings.twin if _needs_gates(facts) else None
+    rivals = settings.torch_baselines | ({NO_ENTANGLERS: twin} if twin else {})
     networks = {arm: control(arm, no_circuit) for arm in ARMS if arm not in {*skipped, *rivals}}
     for name, make_rival in rivals.items():
         try:
@@ -137,7 +138,7 @@ def probe_model(make_model: Any, split: PreparedSplit) -> Probe:
             "The controls replace the circuit in preprocess= too, with fixed classical filters. The "
             "baselines see the linear one."
         )
-    has_own_twin = NO_ENTANGLERS in networks and not settings.twin
+    has_own_twin = NO_ENTANGLERS in networks and not twin
     asked = {HYBRID, *DECIDING, *settings.controls, *rivals}
     largest = max(sum(map(torch.numel, network.parameters())) for network in networks.values())
     return Probe(

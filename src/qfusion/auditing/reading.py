@@ -106,7 +106,7 @@ def _signature(value: Any, tensors: list[Tensor]) -> Hashable:
 
 def _identity(function: Any) -> Hashable:
     """The same for a function that is defined anew at each call around the very same objects."""
-    if not isinstance(function, types.FunctionType | types.MethodType) or not hasattr(function, "__code__"):
+    if not hasattr(function, "__code__"):
         return id(function)
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     return id(function.__code__), id(function.__globals__), *map(id, [*closed_over(function), *defaults])

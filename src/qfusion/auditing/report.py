@@ -399,7 +399,7 @@ def as_text(audit: Findings) -> str:
     console = Console(
         file=text, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
     )
-    console.print(f"Verdict: {audit.verdict}\n{audit.headline}")
+    console.print(f"Verdict: {audit.verdict}\n{headline(audit)}")
     if audit.reference:
         console.print(OURS)
     console.print(f"\n{own_scores(audit)} Against:")

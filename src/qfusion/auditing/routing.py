@@ -25,6 +25,8 @@ from qfusion.circuits.surgery import held_modules, is_circuit_layer
 Answer = Callable[[Call], Any]
 NAME_IT = "Name the module that runs it with quantum=, and the audit will replace that module whole."
 
+IS_THE_MODEL = "_audited_by_qfusion"  # an attribute of the model, by which its copies are known
+
 current_router: ContextVar["Router | None"] = ContextVar("router", default=None)
 _autograd = ModuleTracker()  # its `is_bw` tells whether a backward pass is running
 
@@ -37,7 +39,7 @@ class Router(Caller):
         self.replaces_circuits = False  # so no real one may run, even for a gradient
         self.before_call: Callable[[Any], Any] = lambda arguments: arguments
         self.whole_modules: dict[str, type] = {}  # the class of each module that is one circuit, by name
-        self.outer_models: list[nn.Module] = []  # while a recipe calls a copy of the model
+        self.model: nn.Module = nn.Identity()  # or the copy of it that is running
         self._refusal: str | None = None
 
     def know(self, model: nn.Module, outside: Iterable[Tensor] = ()) -> None:
@@ -46,6 +48,7 @@ class Router(Caller):
         for path, module in held_modules(model).items():
             names[id(module)] = path
             names |= {id(weight): name for name, weight in module.named_parameters(path, recurse=False)}
+        vars(model)[IS_THE_MODEL] = True
         self.model, self.names = model, {**self.names, **names}
 
     def choose_whole_modules(self, chosen: Iterable[str | type]) -> None:
@@ -68,7 +71,7 @@ class Router(Caller):
     @contextmanager
     def in_force(self) -> Iterator[None]:
         handlers: dict[Method, Any] = dict.fromkeys(_ways_to_execute(), self._on_execution)
-        for kind in (*self.whole_modules.values(), CircuitLayer, qml.qnn.TorchLayer):
+        for kind in (*self.whole_modules.values(), type(self.model), CircuitLayer, qml.qnn.TorchLayer):
             owner = next(each for each in kind.__mro__ if "forward" in vars(each))
             handlers[owner, "forward"] = self._on_module
         token = current_router.set(self)
@@ -91,6 +94,13 @@ class Router(Caller):
         return unintercepted(self.answer, QNodeCall(self, qnode, *self.before_call((args, kwargs))))
 
     def _on_module(self, forward: Any, module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        if module is not self.model and IS_THE_MODEL in vars(module):
+            outer = self.model
+            self.know(module)
+            try:
+                return self._on_module(forward, module, *args, **kwargs)
+            finally:
+                self.model = outer
         name, given = self.names.get(id(module)), [*args, *kwargs.values()]
         if name in self.whole_modules:
             if len(given) != 1 or not isinstance(given[0], Tensor):
