@@ -186,6 +186,12 @@ class LayerCall(PennyLaneCall):
             return "the layer has a control or noise of its own"
         return super().slow_because
 
+    def run(self, *, entanglers: bool = True) -> Any:
+        needs_nothing = entanglers and not (self.caller.lifts_dead_rows or self.caller.joins_tuples)
+        if needs_nothing and isinstance(self.layer, CircuitLayer):  # which is fast as it is
+            return self.forward(self.layer, self.given)
+        return super().run(entanglers=entanglers)
+
     def _samples(self, *, prefers_batch: bool = True) -> Tensor | None:
         """The samples in the shape that the function takes one in. None if it takes them all at once."""
         function = self.qnode.func

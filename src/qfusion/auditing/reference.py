@@ -35,11 +35,14 @@ def audit_reference(
     if not 2 <= qubits <= MAX_REFERENCE_QUBITS:
         raise ValueError(f"The reference hybrid takes 2 to {MAX_REFERENCE_QUBITS} qubits, not {qubits}.")
     is_table = isinstance(sample.x, pd.DataFrame)
+    batch_size = min(max(len(sample) // 8, 32), 256) if is_table else 32
+    # An epoch of a small table is a few steps, so a low rate would take most of the audit's time.
+    table_rates = (0.003, 0.03) if batch_size == 256 else (0.01, 0.03)
     recipe: dict[str, Any] = {
         "preprocess": _table_steps(sample.x) if is_table else _PixelScaler(),
-        "learning_rates": (0.003, 0.03) if is_table else (0.001, 0.01),
+        "learning_rates": table_rates if is_table else (0.001, 0.01),
         "patience": 5,
-        "batch_size": min(max(len(sample) // 8, 32), 256) if is_table else 32,
+        "batch_size": batch_size,
     }
     return audit(Reference(is_table, len(sample.classes), qubits), sample, out=out, **recipe | options)
 

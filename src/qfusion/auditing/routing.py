@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 import pennylane as qml
 import torch
+from pennylane.qnn import TorchLayer
 from torch import Tensor, nn
 from torch.utils.module_tracker import ModuleTracker
 
@@ -71,7 +72,7 @@ class Router(Caller):
     @contextmanager
     def in_force(self) -> Iterator[None]:
         handlers: dict[Method, Any] = dict.fromkeys(_ways_to_execute(), self._on_execution)
-        for kind in (*self.whole_modules.values(), type(self.model), CircuitLayer, qml.qnn.TorchLayer):
+        for kind in (*self.whole_modules.values(), type(self.model), CircuitLayer, TorchLayer):
             owner = next(each for each in kind.__mro__ if "forward" in vars(each))
             handlers[owner, "forward"] = self._on_module
         token = current_router.set(self)
@@ -130,7 +131,7 @@ def no_circuits(cause: str, advice: str) -> Iterator[None]:
 
 def _is_plain_layer_call(forward: Any, module: nn.Module) -> bool:
     """False for a subclass's own `forward`, and for one that changes how the QNode is called."""
-    usual = qml.qnn.TorchLayer._evaluate_qnode
+    usual = TorchLayer._evaluate_qnode
     is_layers_own = forward.__qualname__ in ("TorchLayer.forward", "CircuitLayer.forward")
     return is_layers_own and getattr(type(module), "_evaluate_qnode", usual) is usual
 

@@ -70,15 +70,15 @@ def _here_and_in_helpers(study: Study, tasks: list[Task], helpers: int) -> Itera
     def hand_over(task: Task) -> list[Finished]:  # in a thread, since a pool of processes would hoard tasks
         return processes.submit(_fit_elsewhere, packed, task).result()
 
+    waiting = {threads.submit(hand_over, task): task for task in reversed(tasks)}
     try:
-        waiting = {threads.submit(hand_over, task): task for task in reversed(tasks)}
         while waiting:
             future = next((each for each in waiting if each.done()), next(reversed(waiting)))
             task = waiting.pop(future)
             yield from study.fits(task) if future.cancel() or future.exception() else future.result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        processes.shutdown(kill_workers=True)
+        processes.shutdown(kill_workers=bool(waiting))
 
 
 def _on_a_cluster(address: str, study: Study, tasks: list[Task]) -> Iterator[Finished]:
