@@ -4,9 +4,9 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from overview import gather_papers, pooled_gain
 
 from qfusion.report.claims import ledger
-from qfusion.report.overview import gather_papers, pooled_gain
 from qfusion.report.results import PaperResults
 from qfusion.report.summary import MODEL_DESIGNS, judge_hybrids, main_tests, pool_designs, pool_hybrids
 from qfusion.report.tables import count, estimate, gain, percent, planted_sizes, points, table

@@ -8,12 +8,12 @@ from pathlib import Path
 import jupytext
 import nbformat
 import pytest
+from overview import PICTURE, readme_with_findings
 from PIL import Image
+from summary_plot import summary_digest
 
 from qfusion.report.claims import ledger, read_claims
-from qfusion.report.overview import PICTURE, readme_with_findings
 from qfusion.report.summary import judge_hybrids
-from qfusion.report.summary_plot import summary_digest
 from qfusion.runs import planned_runs, read_plan
 
 ROOT = Path(__file__).parents[1]

@@ -241,3 +241,10 @@ def test_the_book_refuses_a_folder_of_drafts_before_it_builds(command, monkeypat
     made = record("my runs", "joint", steps=40)
     replace(made, provenance=made.provenance | {"draft": "a cell ran twice"}).write()
     assert "holds no record" in command("qfusion book --rerun 'my runs'", code=2).err
+
+
+def test_the_picture_is_drawn_by_the_studys_own_book(command):
+    assert "lacks book/summary_plot.py" in command("qfusion claims --picture gains.png", code=2).err
+    shutil.copy(Path(__file__).parents[2] / "book/summary_plot.py", "book")
+    command("qfusion claims --picture gains.png")
+    assert Path("gains.png").read_bytes().startswith(b"\x89PNG")

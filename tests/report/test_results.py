@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from overview import count_verdicts
 from scipy import stats
 from typer.testing import CliRunner
 
@@ -16,7 +17,7 @@ from qfusion.cli import app
 from qfusion.report.claims import ledger
 from qfusion.report.results import PaperResults
 from qfusion.report.sensitivity import sensitivity
-from qfusion.report.summary import count_verdicts, judge_hybrids
+from qfusion.report.summary import judge_hybrids
 from qfusion.report.tables import follow_up_list, gain
 from qfusion.runs import Evaluation, Record, planned_runs
 from qfusion.runs.notebook import read_notebook

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from qfusion.cli.options import RecordsFolder
+from qfusion.cli.options import RecordsFolder, book_module
 
 
 def claims(
@@ -26,14 +26,13 @@ def claims(
     from rich.table import Column, Table
 
     from qfusion.report.claims import ledger
+    from qfusion.report.summary import judge_hybrids
+    from qfusion.runs import find_study
 
     if picture:
-        from qfusion.report.summary import judge_hybrids
-        from qfusion.report.summary_plot import save_summary
-
         if picture.suffix.lower() != ".png":
             raise ValueError(f"--picture writes a PNG file, so its name must end in .png: {picture.name}.")
-        save_summary(picture, judge_hybrids(folder=out))
+        book_module(find_study(), "summary_plot").save_summary(picture, judge_hybrids(folder=out))
     findings = ledger(folder=out)
     if as_json:
         typer.echo(json.dumps([asdict(finding) for finding in findings], indent=2))

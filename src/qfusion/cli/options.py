@@ -1,7 +1,10 @@
 """Options and defaults that several commands share."""
 
 import os
+import sys
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -71,6 +74,14 @@ def read_request(
 def notebook_name(argument: str | None) -> str | None:
     """Take `notebooks/x.py`, as a shell completes it, for `x`."""
     return argument and argument.removeprefix("./").removeprefix("notebooks/").removesuffix(".py")
+
+
+def book_module(study: Path, name: str) -> ModuleType:
+    """Import a Python file of a study's book, as the pages beside it do."""
+    if not (study / "book" / f"{name}.py").is_file():
+        raise FileNotFoundError(f"The study lacks book/{name}.py. Copy it from a new `qfusion init` folder.")
+    sys.path.insert(0, str(study / "book"))
+    return import_module(name)
 
 
 def cores() -> int:

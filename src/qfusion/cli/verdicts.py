@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from qfusion.cli.options import book_module
+
 
 def verdicts(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows as JSON.")] = False,
@@ -36,9 +38,7 @@ def verdicts(
         hybrids = judge_hybrids()
         rows, advice = verdict_rows(hybrids), ""
         if readme:
-            from qfusion.report.overview import refresh_readme
-
-            refresh_readme(find_study(), hybrids)
+            book_module(find_study(), "overview").refresh_readme(find_study(), hybrids)
     if as_json:
         typer.echo(json.dumps(rows, indent=2))
     else:

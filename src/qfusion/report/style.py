@@ -12,14 +12,6 @@ COLOURS = {
     "baseline": "#6E6E6E",
     "published": "#000000",
 }
-# A colour and a marker each, so that neither has to carry the verdict alone.
-VERDICT_STYLES = {
-    "better": (COLOURS["control"], "^"),
-    "equivalent": (COLOURS["hybrid"], "o"),
-    "inconclusive": (COLOURS["baseline"], "D"),
-    "worse": (COLOURS["twin"], "v"),
-    "no verdict": (COLOURS["published"], "x"),
-}
 
 
 class Text(str):

@@ -1,6 +1,6 @@
 """The study in brief: each hybrid that `book/verdicts.yml` lists, and gains pooled by design."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -10,7 +10,6 @@ from typing import Any
 from qfusion.report.published_gains import PublishedGain, find_published_gain
 from qfusion.report.results import Deciding, PaperResults
 from qfusion.report.sensitivity import Sensitivity, sensitivity
-from qfusion.report.style import Text
 from qfusion.runs import find_study
 from qfusion.runs.study import RULES, check_keys, read_sections
 from qfusion.stats import Comparison, headline
@@ -268,13 +267,6 @@ def pool_hybrids(
 def pool_designs(hybrids: Sequence[Hybrid]) -> dict[str, PooledAnswer]:
     """The pooled gain of each design that has enough data sets."""
     return {design: pooled for design in MODEL_DESIGNS if (pooled := pool_hybrids(hybrids, design))}
-
-
-def count_verdicts(hybrids: Sequence[Hybrid]) -> Text:
-    """As in "3 equivalent, 1 inconclusive, 4 silent on circuits"."""
-    counts = Counter(each.outcome for each in hybrids).most_common()
-    counts.sort(key=lambda pair: pair[0] == SILENT)
-    return Text(", ".join(f"{number} {outcome}" for outcome, number in counts))
 
 
 def verdict_rows(hybrids: Sequence[Hybrid]) -> list[dict[str, Any]]:

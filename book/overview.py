@@ -1,22 +1,24 @@
 """What the first page, the conclusions and the README say of the whole study, made from its records."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from summary_plot import save_summary
 
 from qfusion.report.claims import Finding, judged, ledger
 from qfusion.report.style import Text
 from qfusion.report.summary import (
     MODEL_DESIGNS,
+    SILENT,
     Hybrid,
     PooledAnswer,
-    count_verdicts,
     main_tests,
     pool_designs,
     pool_hybrids,
 )
-from qfusion.report.summary_plot import save_summary
 from qfusion.report.tables import could_have_seen, estimate, gain, number, planted_sizes, points, table, tally
 from qfusion.stats.pooling import PooledGain
 
@@ -79,6 +81,13 @@ class Paper:
     def could_have_seen(self) -> str:
         """What its main tests could have detected."""
         return could_have_seen(*(each.sensitivity for each in main_tests(self.hybrids) or self.hybrids))
+
+
+def count_verdicts(hybrids: Sequence[Hybrid]) -> Text:
+    """As in "3 equivalent, 1 inconclusive, 4 silent on circuits"."""
+    counts = Counter(each.outcome for each in hybrids).most_common()
+    counts.sort(key=lambda pair: pair[0] == SILENT)
+    return Text(", ".join(f"{number} {outcome}" for outcome, number in counts))
 
 
 def gather_papers(hybrids: Sequence[Hybrid], findings: Sequence[Finding]) -> list[Paper]:

@@ -12,10 +12,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qfusion.report.style import VERDICT_STYLES, use_style
+from qfusion.report.style import COLOURS, use_style
 from qfusion.report.summary import MODEL_DESIGNS, POOLED_MARGIN, POOLED_METRIC, Hybrid, pool_designs
 from qfusion.stats import format_number
 
+# A colour and a marker each, so that neither has to carry the verdict alone.
+VERDICT_STYLES = {
+    "better": (COLOURS["control"], "^"),
+    "equivalent": (COLOURS["hybrid"], "o"),
+    "inconclusive": (COLOURS["baseline"], "D"),
+    "worse": (COLOURS["twin"], "v"),
+    "no verdict": (COLOURS["published"], "x"),
+}
 _WIDEST = 8  # points; the axis ends here, so that one large gain does not flatten the others
 _DETECTS: dict[str, Any] = {
     "color": "black",
