@@ -10,7 +10,7 @@ import pennylane as qml
 import pytest
 import torch
 
-from qfusion.circuits import CircuitLayer
+from qfusion.circuits import CircuitLayer, without_entanglers
 from qfusion.papers.adaptive_fusion.circuit import patch_circuit
 
 SHAPES = {"weights": (2, 3), "tilt": 1, "spare": 2}
@@ -297,3 +297,22 @@ def test_mistakes_are_named():
         both_layers()[0](torch.ones(2, 4))
     with pytest.raises(qml.exceptions.WireError):
         CircuitLayer(qml.QNode(plain, qml.device("default.qubit", wires=2)), SHAPES)(torch.ones(3))
+
+
+@pytest.mark.parametrize("inputs", [torch.tensor([0.1, 0.2]), torch.ones(3, 2)])
+def test_pennylane_draws_it_as_it_draws_a_torch_layer(inputs):
+    @qml.qnode(qml.device("default.qubit", wires=2))
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(inputs, range(2))
+        qml.BasicEntanglerLayers(weights, range(2))
+        return [qml.expval(qml.Z(0)), qml.expval(qml.Z(1))]
+
+    theirs = qml.qnn.TorchLayer(circuit, {"weights": (1, 2)})
+    ours = CircuitLayer.from_torch_layer(theirs)
+    for options in ({}, {"level": "device"}):
+        assert qml.draw(ours, **options)(inputs) == qml.draw(theirs, **options)(inputs)
+    assert "●" in qml.draw(ours, level="device")(inputs)
+    assert "●" not in qml.draw(without_entanglers(ours), level="device")(inputs)
+    assert len(qml.draw_mpl(ours)(inputs)[1].texts) == len(qml.draw_mpl(theirs)(inputs)[1].texts) > 2
+    with pytest.raises(AttributeError, match="'CircuitLayer' object has no attribute 'typo'"):
+        _ = ours.typo

@@ -170,6 +170,15 @@ class CircuitLayer(nn.Module):
             rows = rows.float()
         return rows, {name: getattr(self, name).to(rows) for name in self.weight_shapes}
 
+    def __getattr__(self, name: str) -> Any:
+        """As in TorchLayer, a QNode's attributes are the layer's too. `qml.draw` reads them."""
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            if name.startswith("__") or "circuit" not in vars(self) or not hasattr(self.qnode, name):
+                raise
+        return getattr(self.circuit.with_weights(self.qnode_weights), name)
+
     def extra_repr(self) -> str:
         return f"{getattr(self.qnode.func, '__name__', 'circuit')}, path={self.path}"
 

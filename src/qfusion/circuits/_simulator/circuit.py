@@ -1,6 +1,7 @@
 """A QNode with its edits, and the plans by which it runs."""
 
 import copy
+from operator import itemgetter
 from typing import Any
 
 import pennylane as qml
@@ -15,6 +16,7 @@ from qfusion.circuits._simulator.planning import Plan, arguments_key, find_plan,
 from qfusion.circuits._simulator.recorded_path import record_rows, run_in_kernel
 from qfusion.circuits._simulator.saving import SavedQNode, fresh_copy
 from qfusion.circuits._simulator.tapes import (
+    Recording,
     UnsupportedError,
     Weights,
     exclusive_pennylane,
@@ -49,6 +51,15 @@ class Circuit:
         if edits not in self._variants:
             self._variants[edits] = Circuit(self.qnode, edits)
         return self._variants[edits]
+
+    def with_weights(self, weights: Weights) -> qml.QNode:
+        """The edited circuit as a plain QNode, which takes the inputs alone."""
+
+        @qml.transform
+        def edited(tape: QuantumScript) -> tuple[list[QuantumScript], Any]:
+            return [self.edits.apply(Recording(tape, None), self.qnode.device).tape], itemgetter(0)
+
+        return edited(fresh_copy(self.qnode, lambda inputs: self.qnode.func(inputs=inputs, **weights)))
 
     def run(self, rows: Tensor, weights: Weights) -> tuple[Tensor, OutputShape]:
         """The results as (samples, columns), and the shape to give them."""

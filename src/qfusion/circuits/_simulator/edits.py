@@ -1,6 +1,7 @@
 """The changes that controls make to a circuit, applied to its tape on either path."""
 
 from collections.abc import Iterable, Iterator
+from inspect import getmembers, isclass
 from typing import Any, NamedTuple
 
 import pennylane as qml
@@ -17,6 +18,8 @@ from qfusion.circuits._simulator.tapes import (
     with_explicit_wires,
 )
 
+_GATES = {kind for _, kind in getmembers(qml.ops, isclass)}
+_STATE_PREPARATIONS = {kind for _, kind in getmembers(qml.templates.state_preparations, isclass)}
 _TO_Z_BASIS = {"X": (qml.Hadamard,), "Y": (qml.S, qml.Z, qml.Hadamard), "Z": ()}
 
 
@@ -78,11 +81,10 @@ def opened_gates(operations: Iterable[Operator], *, keep: tuple[type, ...] = ())
 def _is_gate(op: Operator) -> bool:
     if isinstance(op, SymbolicOp):
         return _is_gate(op.base)
-    return type(op).__module__.startswith("pennylane.ops") and not isinstance(op, CompositeOp)
+    return type(op) in _GATES and not isinstance(op, CompositeOp)
 
 
 def _prepares_state(op: Operator) -> bool:
     if isinstance(op, SymbolicOp):
         return _prepares_state(op.base)
-    in_templates = type(op).__module__.startswith("pennylane.templates.state_preparations")
-    return in_templates or isinstance(op, StatePrepBase)
+    return type(op) in _STATE_PREPARATIONS or isinstance(op, StatePrepBase)

@@ -23,12 +23,12 @@ from qfusion.circuits._simulator.simulate import simulate
 from qfusion.circuits._simulator.tapes import Recording, UnsupportedError, Weights, record
 from qfusion.circuits._simulator.tracing import Amplitudes
 
-# The modules of the named gates whose decompositions are smooth formulas in their angles.
-_ROTATION_MODULES = (
-    "pennylane.ops.qubit.parametric_ops",
-    "pennylane.ops.qubit.qchem_ops",
-    "pennylane.ops.op_math.controlled_ops",
-)
+# The gates whose decompositions are smooth formulas in their angles.
+_ROTATION_NAMES = """RX RY RZ Rot U1 U2 U3 PhaseShift PauliRot MultiRZ PCPhase PSWAP IsingXX IsingXY IsingYY
+    IsingZZ CRX CRY CRZ CRot ControlledPhaseShift CPhaseShift00 CPhaseShift01 CPhaseShift10 FermionicSWAP
+    OrbitalRotation SingleExcitation SingleExcitationMinus SingleExcitationPlus DoubleExcitation
+    DoubleExcitationMinus DoubleExcitationPlus"""
+_ROTATIONS = {getattr(qml, name) for name in _ROTATION_NAMES.split()}
 
 _compile = lru_cache(maxsize=32)(Compiled)
 
@@ -123,10 +123,9 @@ class _Table:
             return
         if not op.has_matrix and not isinstance(op, StatePrepBase):
             return
-        module = type(op).__module__
         is_fixed = not any(isinstance(data, Tensor) for data in op.data) and op.batch_size is None
-        is_rotation = module.startswith(_ROTATION_MODULES) and not any(op.ndim_params)
-        if not (is_rotation or (is_fixed and module.startswith("pennylane."))):
+        is_pennylanes = type(op).__module__.startswith("pennylane.")  # and so no subclass of the user's
+        if not (type(op) in _ROTATIONS or (is_fixed and is_pennylanes)):
             raise UnsupportedError(f"the kernel has no operation {op.name} with changing parameters")
 
     def _add(self, parameter: Any, width: int) -> Columns:
