@@ -36,6 +36,7 @@ def subpackages_imported(package, parent):
 
 def test_imports_follow_the_architecture_page():
     page = (ROOT / "book/reference/architecture.md").read_text(encoding="utf-8")
+    page = page.partition("## Private hooks")[0]
     rows = re.findall(r"^\| `(\w+)` \|[^|]+\|([^|]*)\|$", page, flags=re.MULTILINE)
     allowed = {name: set(re.findall(r"\w+", imports)) for name, imports in rows}
     packages = [file.parent for file in (ROOT / "src/qfusion").glob("*/__init__.py")]
