@@ -304,6 +304,13 @@ def test_near_copies_among_images_on_one_background(rng):
     assert adjusted_rand_score(source, design.sample.copies) == 1
 
 
+def test_one_row_that_repeats_by_chance_under_another_label(rng):
+    x = rng.integers(0, 5, (24, 4))
+    x[23] = x[0]
+    design = design_of(x, np.arange(24) % 2)
+    assert design.tested_groups is None and "chance would have it: 1." in design.sample.notes[0]
+
+
 def test_rows_that_crowd_within_their_categories_are_no_copies(rng):
     x = np.c_[rng.integers(0, 2, (600, 6)), rng.normal(size=(600, 1)) * 0.01 + np.zeros(4)]
     x[::100, 6:] = rng.normal(0, 50, (6, 4))  # so that the measurements, once standardised, hardly differ

@@ -138,8 +138,9 @@ def _names_an_identifier(name: Any) -> bool:
 def _are_dates(values: pd.Series) -> bool:
     """The first value alone rules out most columns, and quickly."""
     filled = values.dropna()
-    texts = (cells.astype(TEXT).str.removesuffix(".0") for cells in (filled.iloc[:1], filled))
-    return len(filled) > 0 and all(cells.str.fullmatch(_DATE).all() for cells in texts)
+    if filled.empty or not re.match(_DATE, str(filled.iloc[0])):
+        return False
+    return bool(filled.astype(TEXT).str.removesuffix(".0").str.fullmatch(_DATE).all())
 
 
 def _could_recode(values: pd.Series, most_numbers: int) -> bool:

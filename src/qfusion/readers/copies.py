@@ -22,7 +22,7 @@ def with_copies(sample: Sample) -> Sample:
     copies = pd.factorize(sample.row_hashes())[0]
     repeats = len(sample) - copies.max() - 1
     if repeats and sample.x.ndim == 2 and _repeat_by_chance(sample, copies):
-        note = f"{repeats:,} rows repeat another, as chance would have it. They count as separate cases."
+        note = f"Rows that repeat another, as chance would have it: {repeats:,}. They are separate cases."
         return replace(sample, copies=np.arange(len(sample)), notes=(*sample.notes, note))
     numbers = sample.table.select_dtypes("number")
     if sample.x.ndim > 2:

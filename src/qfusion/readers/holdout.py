@@ -28,7 +28,7 @@ class Loss(NamedTuple):
 
     def is_harmful(self, tests: int, groups_per_class: float = np.inf) -> bool:
         """The fewer the groups, the more any model loses by missing one, leak or no leak."""
-        least = LEAST_LOSS * max(1, MANY_GROUPS / groups_per_class)
+        least = LEAST_LOSS * max(1, MANY_GROUPS / max(groups_per_class, 1))
         return self.size > max(least, -ndtri(FALSE_ALARMS / tests) * self.standard_error)
 
 

@@ -86,10 +86,11 @@ def pair_rows(table: pd.DataFrame, keys: list[str]) -> tuple[np.ndarray, np.ndar
     if repeats := first_clash(table, ["model", *keys]):
         one, other = repeats
         differ = one.index[one.map(str) != other.map(str)]
+        advice = "Number cases across all folds. " if "fold" in differ else ""
         raise ValueError(
             f"Rows {one.name} and {other.name} are both {describe(one)}, and differ in "
-            f"{listed(differ) or 'nothing'}. Number cases across all folds. A column that tells runs apart "
-            "must be named 'seed' or 'fold', and one that tells data sets or settings apart, 'dataset'."
+            f"{listed(differ) or 'nothing'}. {advice}A column that tells runs apart must be named 'seed' or "
+            "'fold', and one that tells data sets or settings apart, 'dataset'."
         )
     if len(alone := table[~table.duplicated(keys, keep=False)]):
         raise ValueError(
