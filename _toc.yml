@@ -58,6 +58,7 @@ parts:
       - file: book/how-to/your-scans
       - file: book/how-to/audit-a-table
       - file: book/how-to/audit-a-model
+      - file: book/how-to/audit-an-estimator
       - file: book/how-to/compare-predictions
       - file: book/how-to/check-a-paper
   - caption: Reference

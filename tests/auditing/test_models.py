@@ -11,7 +11,6 @@ import pennylane as qml
 import pytest
 import torch
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.svm import SVC
 from torch import nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
@@ -572,9 +571,12 @@ def test_factories_that_defeat_the_seeds_are_refused():
         audit(model)
 
 
-@pytest.mark.parametrize("model", [SVC, SVC(), QNODE, lambda parameters, x: x])
-def test_what_is_not_torch_is_shown_the_way_through_compare(model):
-    with pytest.raises(TypeError, match=r"qfusion\.compare\(y_test, a, b\)"):
+@pytest.mark.parametrize(
+    ("model", "remedy"),
+    [(QNODE, "TorchLayer"), (lambda parameters, x: x, "no arguments"), (lambda: QNODE, "fit and predict")],
+)
+def test_what_is_no_model_is_told_what_to_pass(model, remedy):
+    with pytest.raises(TypeError, match=remedy):
         audit(model)
 
 

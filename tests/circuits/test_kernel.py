@@ -91,6 +91,15 @@ def test_the_projected_kernel_is_a_gaussian_on_bloch_vectors():
     np.testing.assert_allclose(QuantumKernel(zz, 3, kind="projected", gamma=0.3)(X, Y), expected, atol=1e-12)
 
 
+def test_without_entanglers_a_template_keeps_only_its_single_qubit_gates():
+    def by_hand(x):
+        for wire in [0, 1, 2] * 2:
+            qml.Hadamard(wire)
+            qml.RZ(x[wire], wire)
+
+    np.testing.assert_allclose(QuantumKernel(iqp, 3, entanglers=False)(X, Y), QuantumKernel(by_hand, 3)(X, Y))
+
+
 def test_wires_may_have_labels_and_rows_may_be_a_table():
     kernel = QuantumKernel(lambda x: qml.IQPEmbedding(x, wires=["a", "b", "c"], n_repeats=2), ["c", "a", "b"])
     np.testing.assert_allclose(kernel(pd.DataFrame(X), Y.tolist()), QuantumKernel(iqp, 3)(X, Y), atol=1e-12)

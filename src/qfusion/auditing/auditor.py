@@ -14,11 +14,13 @@ from qfusion.auditing import report
 from qfusion.auditing.arrays import as_inputs, as_sample
 from qfusion.auditing.baselines import unsuited_baselines
 from qfusion.auditing.design import Design, Split, leaks_found, make_design
+from qfusion.auditing.estimators import is_kernel_svm, probe_whole, settings_for_estimator
 from qfusion.auditing.fitting import ArmFit, Trial
 from qfusion.auditing.folder import Folder, open_folder
 from qfusion.auditing.judging import Judge, beats_the_first_two
+from qfusion.auditing.kernel_svms import probe_kernel_svm
 from qfusion.auditing.names import BASELINES, HYBRID, NO_ENTANGLERS, PLANTED, RIVALS, STRESSES
-from qfusion.auditing.networks import Factory, all_seeded
+from qfusion.auditing.networks import Factory, all_seeded, call_factory
 from qfusion.auditing.preparation import PreparedSplit
 from qfusion.auditing.probe import probe_model
 from qfusion.auditing.result import Audit
@@ -67,7 +69,8 @@ def audit(
     Parameters
     ----------
     make_model
-        A class or function that gives a new, untrained torch classifier with a circuit in it.
+        A class or function that gives a new, untrained classifier: a torch module with a circuit in it,
+        an SVM with a quantum kernel, alone or in a pipeline, or any other estimator with fit and predict.
     X, y
         Inputs (cases, ...) and a class for each case, as arrays, tensors or pandas objects. For a model that
         takes several tensors, X is a tuple of arrays. Or X is a Dataset of (inputs..., label), with no y.
@@ -127,8 +130,6 @@ def audit(
         if isinstance(X, Sample)
         else as_sample(X, y, groups=groups, validation=validation, test=test, keep=keep)
     )
-    if preprocess is None:
-        as_inputs(sample.x)
     classes = {value_key(name): name for name in sample.classes}
     settings = Settings(
         seeds=tuple(range(seeds) if isinstance(seeds, int) else seeds),
@@ -160,12 +161,23 @@ def audit(
 def _run(
     make_model: Factory, sample: Sample, settings: Settings, out: str | Path | None, progress: bool
 ) -> Audit:
+    model = call_factory(make_model, estimator=None)
+    if not isinstance(model, torch.nn.Module):
+        settings = settings_for_estimator(settings, model)
+    if settings.preprocess is None:
+        as_inputs(sample.x)
     design = make_design(sample, settings.folds)
     splits = [split for seed in settings.seeds for split in design.splits(int(seed))]
     judge = Judge(design, splits, settings)
     rehearsal = judge.rehearse()
     first = PreparedSplit(sample, design.splits(0)[0], settings)
-    probe = probe_model(make_model, first)
+    if isinstance(model, torch.nn.Module):
+        probe = probe_model(make_model, first)
+    elif is_kernel_svm(model):
+        probe = probe_kernel_svm(model, first, len(splits))
+    else:
+        probe = probe_whole(make_model, first, len(splits))
+    del model  # a network may be large, and every fit builds its own
     study = Study(sample, settings, probe)
     plain = list(BASELINES) if "baselines" in settings.controls else []
     unsuited = unsuited_baselines(first, splits, sample.y) if plain else {}

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from qfusion.auditing.baselines import fit_baseline
 from qfusion.auditing.checks import repeats_the_plain_way, untrained_stand_in
 from qfusion.auditing.controls import Places, StandIns, make_arm, places_of, stressed
+from qfusion.auditing.estimators import EstimatorProbe
 from qfusion.auditing.frozen_parts import FrozenParts
 from qfusion.auditing.names import FROZEN, HYBRID, NO_CIRCUIT, PLANTED, STRESSES
 from qfusion.auditing.networks import Network, all_seeded
@@ -44,6 +45,7 @@ class ArmFit:
     cut_short: bool = False  # the validation loss was still falling at the last epoch
     losses: list[list[float]] = field(default_factory=list)  # training and validation, for each epoch
     spread: float | None = None  # of a planted branch: the mean SD of the readouts that it copies
+    tuning: dict[str, float] = field(default_factory=dict)  # what a kernel SVM chose and measured
 
 
 class _Trained(NamedTuple):
@@ -91,6 +93,9 @@ class Trial:
     def fit(self, name: str) -> ArmFit:
         """Any arm, stress or baseline, by name."""
         try:
+            if isinstance(self.probe, EstimatorProbe) and name in self.probe.arms:
+                probabilities, details = self.probe.fit(name, self.split)
+                return replace(self._with_predictions(probabilities), **details)
             if name in STRESSES:
                 return self._fit_stress(name)
             if name == HYBRID:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from qfusion.auditing.checks import gradients
 from qfusion.auditing.design import Split
+from qfusion.auditing.estimators import EstimatorProbe
 from qfusion.auditing.fitting import ArmFit, Trial
 from qfusion.auditing.names import HYBRID
 from qfusion.auditing.networks import Network, all_seeded
@@ -182,7 +183,10 @@ def _measured(trial: Trial) -> dict[str, Any]:
     for name in probe.blueprints:
         key = "the model" if name == HYBRID else f"the baseline {name!r}"
         measured[key] = _behaviour(trial.network(name), trial.split.rows[0][:16])
-    measured["the model"]["quantum parts"] = " ".join(f"{c.qubits}:{c.angles}" for c in probe.circuits)
+    if isinstance(probe, EstimatorProbe):
+        measured["the model"] = probe.marks
+    else:
+        measured["the model"]["quantum parts"] = " ".join(f"{c.qubits}:{c.angles}" for c in probe.circuits)
     for name, baseline in trial.settings.baselines.items():
         if hasattr(baseline, "get_params"):
             plain = bool | int | float | str | None

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
+from statistics import median_low
 from typing import Any, Literal
 
 import numpy as np
@@ -61,6 +62,25 @@ class Findings:
     reference: str | None  # a description of the model, if it is ours
 
     @property
+    def is_whole(self) -> bool:
+        """Whether the model was compared whole, with no control built from it."""
+        return NO_CIRCUIT not in self.comparisons
+
+    @property
+    def primary(self) -> tuple[str, ...]:
+        """The rivals that decide whatever the results are."""
+        return self.deciding if self.is_whole else DECIDING
+
+    @property
+    def tuning(self) -> dict[str, dict[str, float]]:
+        """For each kernel SVM, the medians of what its fits chose and measured."""
+        return {
+            name: {key: median_low(fit.tuning[key] for fit in arm.fits) for key in arm.fits[0].tuning}
+            for name, arm in self.arms.items()
+            if arm.fits[0].tuning
+        }
+
+    @property
     def deciding(self) -> tuple[str, ...]:
         """The controls on which the verdict rests."""
         return deciding_controls(self.comparisons)
@@ -68,17 +88,19 @@ class Findings:
     @property
     def verdict(self) -> str:
         verdict = reduce(headline, [self.comparisons[name].verdict for name in self.deciding])
-        if verdict != "better" or NO_ENTANGLERS in self.comparisons:
+        if verdict != "better" or NO_ENTANGLERS in self.comparisons or self.is_whole:
             return verdict
         # A circuit with no entanglers is its own classical twin. One that we can't see into may have none.
         return "equivalent" if self.probe.is_classical else NO_VERDICT
 
 
 def beats_the_first_two(comparisons: Mapping[str, Comparison]) -> bool:
-    return all(comparisons[name].verdict == "better" for name in DECIDING)
+    return all(name in comparisons and comparisons[name].verdict == "better" for name in DECIDING)
 
 
 def deciding_controls(comparisons: Mapping[str, Comparison]) -> tuple[str, ...]:
+    if NO_CIRCUIT not in comparisons:
+        return tuple(comparisons)
     return tuple(n for n in RIVALS if n in comparisons) if beats_the_first_two(comparisons) else DECIDING
 
 

@@ -3,13 +3,14 @@
 HYBRID, PLANTED = "hybrid", "planted"
 REPLACEMENT, NO_CIRCUIT = "classical_replacement", "no_circuit"
 NO_ENTANGLERS, FROZEN, SINE_COSINE = "no_entanglers", "frozen", "sine_cosine"
+OWN_SETTING, TWIN = "own_setting", "twin"  # of a kernel SVM, and of an estimator that is audited whole
 
 DECIDING = (REPLACEMENT, NO_CIRCUIT)
 # A hybrid that beats those two must beat all four of these.
 RIVALS = {
     REPLACEMENT: "its classical replacement",
     NO_CIRCUIT: "the model with no circuit",
-    SINE_COSINE: "a layer on sines and cosines",
+    SINE_COSINE: "a model on sines and cosines",
     NO_ENTANGLERS: "its own circuit without entanglers",
 }
 ARMS = {
@@ -19,6 +20,7 @@ ARMS = {
     FROZEN: "Frozen angles",
     SINE_COSINE: "Sine and cosine",
 }
+ESTIMATOR_ARMS = {OWN_SETTING: "Own setting, untuned", TWIN: "Twin"}
 BASELINES = {"logistic": "Logistic regression", "svm": "RBF SVM", "nearest_neighbour": "Nearest neighbour"}
 
 # Changes to the hybrid after its training.

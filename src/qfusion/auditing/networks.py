@@ -20,19 +20,11 @@ from qfusion.circuits._simulator.nesting import leaves
 from qfusion.circuits.surgery import copy_model, held_modules
 from qfusion.models.streams import seeded, stream
 
-Factory = Callable[[], nn.Module]
+Factory = Callable[[], Any]
 # The shape and type of each of a model's arguments, where a case's inputs are several arrays laid end to end.
 Arguments = tuple[tuple[tuple[int, ...], np.dtype], ...]
 
 OUTPUTS = ("logits", "probabilities", "log_probabilities", "expectation")
-_THROUGH_COMPARE = """Train it and a classical twin yourself, and let compare judge their predictions:
-
-    a = [fit_quantum(seed).predict(X_test) for seed in range(5)]
-    b = [fit_classical(seed).predict(X_test) for seed in range(5)]
-    print(qfusion.compare(y_test, a, b))
-
-The twin of a kernel SVM is the same SVM with an RBF kernel, and that of a network has a dense tanh layer \
-in the circuit's place."""
 
 
 @contextmanager
@@ -248,42 +240,35 @@ def _is_frozen(module: nn.Module) -> bool:
     return bool(flags) and not any(flags)
 
 
-def call_factory(make_model: Any) -> nn.Module:
-    """The model, or the reason why there can be none."""
-    if isinstance(make_model, nn.Module):
+def call_factory(make_model: Any, *, estimator: bool | None = False) -> Any:
+    """A new torch module, or with `estimator` one with fit and predict. None allows either."""
+    if isinstance(make_model, qml.QNode):
+        raise TypeError(
+            "This is a QNode, and the audit needs a model. Wrap it, with your own shape of weights:\n\n"
+            "    def circuit(inputs, weights):\n"
+            f"        return {getattr(make_model, '__name__', 'qnode')}.func(inputs, weights)\n\n"
+            "    def make_model():\n"
+            '        return qml.qnn.TorchLayer(qml.QNode(circuit, device), {"weights": SHAPE})\n\n'
+            "Add output='expectation' if it returns one expectation value. Or keep your own optimiser, in a "
+            "class with fit and predict."
+        )
+    is_estimator = hasattr(make_model, "fit") and not isinstance(make_model, type)
+    if isinstance(make_model, nn.Module) or is_estimator or not callable(make_model):
         raise TypeError(
             "Every seed needs a new model, so pass the class or a function that builds one, "
             "such as lambda: Net(4), and not the model itself."
         )
-    is_estimator = hasattr(make_model, "fit") and not isinstance(make_model, type)
-    if isinstance(make_model, qml.QNode) or is_estimator or not callable(make_model):
-        raise _not_torch(make_model)
     try:
         inspect.signature(make_model).bind()
     except TypeError as error:
         raise TypeError(
-            f"make_model is called with no arguments ({error}), so pass a function such as lambda: Net(4). "
-            f"If it is not a torch model, the audit can't take it apart. {_THROUGH_COMPARE}"
+            f"make_model is called with no arguments ({error}), so pass a function such as lambda: Net(4)."
         ) from None
     model = make_model()
-    if not isinstance(model, nn.Module):
-        raise _not_torch(model)
-    return model
-
-
-def _not_torch(model: Any) -> TypeError:
-    if isinstance(model, qml.QNode):
-        return TypeError(
-            "This is a QNode, and the audit needs a torch model. Wrap it, with your own shape of weights:\n\n"
-            "    def circuit(inputs, weights):\n"
-            f"        return {getattr(model, '__name__', 'qnode')}.func(inputs, weights)\n\n"
-            "    def make_model():\n"
-            '        return qml.qnn.TorchLayer(qml.QNode(circuit, device), {"weights": SHAPE})\n\n'
-            "Add output='expectation' if it returns one expectation value. Or keep your own optimiser. "
-            + _THROUGH_COMPARE
-        )
-    kind = type(model)
-    return TypeError(
-        "The audit builds its controls by swapping parts of a torch.nn.Module, and this is a "
-        f"{kind.__module__.partition('.')[0]}.{kind.__name__}. {_THROUGH_COMPARE}"
-    )
+    if isinstance(model, nn.Module) and not estimator:
+        return model
+    if hasattr(model, "fit") and hasattr(model, "predict") and estimator is not False:
+        return model
+    wanted = {False: ["a torch module"], True: ["an estimator with fit and predict"]}
+    kinds = " or ".join(wanted[False] + wanted[True] if estimator is None else wanted[estimator])
+    raise TypeError(f"The function must return {kinds}, and not a {type(model).__name__}.")

@@ -12,24 +12,30 @@ import pennylane as qml
 import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 from torch import Tensor, nn
 
 from qfusion.auditing.auditor import audit
 from qfusion.auditing.result import Audit
-from qfusion.circuits import CircuitLayer
+from qfusion.circuits import CircuitLayer, QuantumKernel
 from qfusion.readers.samples import Sample
 
 MAX_REFERENCE_QUBITS = 12
 LAYERS, WIDTH = 2, 16
 MOST_CATEGORIES = 30
 MOST_DEVIATIONS = 6
+_TABLE_STEPS = (
+    "Missing numbers take the median and are flagged, numbers are standardised and clipped at "
+    f"±{MOST_DEVIATIONS}, and the {MOST_CATEGORIES} commonest categories are one-hot encoded"
+)
 
 
 def audit_reference(
-    sample: Sample, *, qubits: int = 4, out: str | Path | None = None, **options: Any
+    sample: Sample, *, model: str = "network", qubits: int = 4, out: str | Path | None = None, **options: Any
 ) -> Audit:
     """`audit` with our hybrid and our preprocessing, on what `qfusion.readers.files.read_sample` returns."""
     if not 2 <= qubits <= MAX_REFERENCE_QUBITS:
@@ -38,6 +44,11 @@ def audit_reference(
     batch_size = min(max(len(sample) // 8, 32), 256) if is_table else 32
     # An epoch of a small table is a few steps, so a low rate would take most of the audit's time.
     table_rates = (0.003, 0.03) if batch_size == 256 else (0.01, 0.03)
+    if model == "kernel":
+        if not is_table:
+            raise ValueError("The reference kernel takes a table. For images, leave --model out.")
+        reference = ReferenceKernel(min(qubits, sample.x.shape[1]))
+        return audit(reference, sample, out=out, **{"preprocess": _table_steps(sample.x)} | options)
     recipe: dict[str, Any] = {
         "preprocess": _table_steps(sample.x) if is_table else _PixelScaler(),
         "learning_rates": table_rates if is_table else (0.001, 0.01),
@@ -61,17 +72,27 @@ class Reference:
     @property
     def reference_description(self) -> str:
         features = "The features" if self.is_table else "A two-layer CNN's features"
-        steps = (
-            "Missing numbers take the median and are flagged, numbers are standardised and clipped at "
-            f"±{MOST_DEVIATIONS}, and the {MOST_CATEGORIES} commonest categories are one-hot encoded"
-            if self.is_table
-            else "Pixels are standardised"
-        )
+        steps = _TABLE_STEPS if self.is_table else "Pixels are standardised"
         return (
             f"{features} feed both a layer of {WIDTH} ReLUs and, through a learnt projection to "
             f"{self.qubits} angles, a circuit of {LAYERS} strongly entangling layers; one linear layer reads "
             f"both. {steps}."
         )
+
+
+class ReferenceKernel:
+    """Builds an SVM with the fidelity kernel of an IQP feature map."""
+
+    def __init__(self, qubits: int) -> None:
+        self.qubits, self.feature_map = qubits, lambda x: qml.IQPEmbedding(x, range(qubits), n_repeats=2)
+        self.reference_description = (
+            f"It is an SVM with the fidelity kernel of an IQP feature map, repeated twice. {_TABLE_STEPS}; "
+            f"the map and all its rivals then get the first {qubits} principal components."
+        )
+
+    def __call__(self) -> Any:
+        svm = SVC(kernel=QuantumKernel(self.feature_map, self.qubits))
+        return make_pipeline(PCA(self.qubits, svd_solver="full"), svm)
 
 
 class ReferenceHybrid(nn.Module):

@@ -21,8 +21,10 @@ from tabulate import tabulate
 
 from qfusion.auditing.checks import CHECKED_CASES
 from qfusion.auditing.design import VALIDATION_PARTS, Design, leaks_unchecked
+from qfusion.auditing.estimators import COMPARES_MODELS, EstimatorProbe
 from qfusion.auditing.judging import Findings, PositiveControl, why_not_learnt
-from qfusion.auditing.names import ARMS, BASELINES, DECIDING, FROZEN, HYBRID, PLANTED, RIVALS, STRESSES
+from qfusion.auditing.kernel_svms import kernel_notes
+from qfusion.auditing.names import ARMS, BASELINES, ESTIMATOR_ARMS, FROZEN, HYBRID, PLANTED, RIVALS, STRESSES
 from qfusion.auditing.probe import Probe
 from qfusion.auditing.settings import Settings
 from qfusion.data.splits import VALIDATION
@@ -33,7 +35,7 @@ from qfusion.text import printable
 
 _ADDS_NOTHING = "The circuit adds nothing that matters to this model."
 _CLASSICAL = "The ansatz has no entangling gates, so the circuit is a classical function of what it is given."
-_TITLES = {HYBRID: "Hybrid", PLANTED: "Planted branch", **ARMS, **BASELINES, **STRESSES}
+_TITLES = {HYBRID: "Hybrid", PLANTED: "Planted branch", **ARMS, **ESTIMATOR_ARMS, **BASELINES, **STRESSES}
 _MEANINGS = {
     HYBRID: "the model as it was given",
     "classical_replacement": "a bounded nonlinear layer of similar size in each circuit's place",
@@ -63,6 +65,8 @@ def title(name: str) -> str:
 
 
 def meaning(name: str, probe: Probe) -> str:
+    if isinstance(probe, EstimatorProbe):
+        return probe.meanings[name]
     return _MEANINGS.get(probe.no_circuit if name == "no_circuit" else name, "yours")
 
 
@@ -85,7 +89,7 @@ def _beside_auc(audit: Findings, metric_cell: str, auc_cell: str) -> list[str]:
 
 
 def own_scores(audit: Findings) -> str:
-    first = audit.comparisons[DECIDING[0]]
+    first = audit.comparisons[audit.primary[0]]
     also = f" and its AUC {auc(audit, HYBRID)}" if adds_auc(audit) and auc(audit, HYBRID) else ""
     return f"The hybrid's {first.metric} is {score(first.score_a, first)}{also}."
 
@@ -116,7 +120,7 @@ def plan(design: Design, settings: Settings, probe: Probe, rehearsal: Comparison
             continue
         path = f"PennyLane, because {circuit.slow_because}" if circuit.slow_because else "the fast path"
         lines.append(f"Circuit {circuit.name}: {circuit.qubits} qubits, {circuit.angles} angles, on {path}.")
-    lines.append(f"Output: read as {probe.reading}.")
+    lines.append(probe.wait if isinstance(probe, EstimatorProbe) else f"Output: read as {probe.reading}.")
     lines.append(f"Plan: {_scheme(design, settings)}, scored by {rehearsal.metric}.")
     if reason := probe.unfair or rehearsal.reason:
         return [*lines, f"There will be no verdict: {reason}."]
@@ -149,14 +153,22 @@ def _guessed_gain(design: Design, metric: str, positive: int | None, seeds: int)
 
 def headline(audit: Findings) -> str:
     """The verdict in words and then, unless the circuit helps, whether one could have."""
+    if audit.is_whole:
+        return f"{_verdict_in_words(audit)} {COMPARES_MODELS}"
     if audit.planted is None or audit.verdict in ("better", NO_VERDICT):
         return _verdict_in_words(audit)
     return f"{_verdict_in_words(audit)} {positive_control(audit.planted)}"
 
 
 def _verdict_in_words(audit: Findings) -> str:
-    results = {RIVALS[name]: audit.comparisons[name] for name in audit.deciding}
+    results = {_rival(name): audit.comparisons[name] for name in audit.deciding}
     lowest = [(words, result) for words, result in results.items() if result.verdict == audit.verdict]
+    if audit.is_whole and audit.verdict != NO_VERDICT:
+        words, result = min(lowest, key=lambda pair: pair[1].difference)
+        return (
+            f"The lowest verdict is against {words}, over which the model gains "
+            f"{_amount(result.difference, result)} of {result.metric} ({_interval(result)})."
+        )
     if audit.verdict == "better":
         least = min(results.values(), key=lambda r: r.difference)
         return (
@@ -165,7 +177,8 @@ def _verdict_in_words(audit: Findings) -> str:
             "other classical models may do as well."
         )
     if not lowest and audit.probe.is_classical:
-        return f"{_CLASSICAL} The hybrid does beat {_joined(results)}, but owes that to no entanglement."
+        beaten = f"The hybrid does beat {_joined(results)}, but owes that to no entanglement."
+        return f"{_classical(audit)} {beaten}"
     if not lowest:
         return (
             f"There is no verdict yet. The hybrid beats {_joined(results)}, but must also beat its own "
@@ -197,6 +210,15 @@ def _verdict_in_words(audit: Findings) -> str:
     return f"This data does not show that the circuit helps, and can't rule it out. {bound}."
 
 
+def _rival(name: str) -> str:
+    return RIVALS.get(name, f"“{title(name)}”")
+
+
+def _classical(audit: Findings) -> str:
+    same_kernel = "No entangling gate changes the kernel, so it is a classical function of what it is given."
+    return same_kernel if audit.tuning else _CLASSICAL
+
+
 def _joined(phrases: Iterable[str]) -> str:
     *others, last = list(phrases) or [""]
     return f"{', '.join(others)} and {last}" if others else last
@@ -205,7 +227,9 @@ def _joined(phrases: Iterable[str]) -> str:
 def checks(audit: Findings) -> dict[str, bool]:
     """What the audit checked of itself. One that fails withholds the verdicts that it bears on."""
     probe, arms = audit.probe, audit.arms
-    found = {}
+    found: dict[str, bool] = {}
+    if isinstance(probe, EstimatorProbe):
+        return found
     if probe.angles or any(circuit.qubits for circuit in probe.circuits):
         retrained = sum(fit.took_plain_way for fit in arms[HYBRID].fits)
         statement = (
@@ -253,8 +277,10 @@ def positive_control(planted: PositiveControl) -> str:
 def notes(audit: Findings) -> list[str]:
     """Everything that qualifies the table."""
     found = [*_on_logistic(audit), *audit.design.sample.notes, *audit.probe.notes]
-    if audit.probe.is_classical and _CLASSICAL not in _verdict_in_words(audit):
-        found.append(_CLASSICAL)
+    if audit.probe.is_classical and _classical(audit) not in _verdict_in_words(audit):
+        found.append(_classical(audit))
+    if audit.tuning:
+        found += kernel_notes(audit.tuning)
     if audit.probe.confounded and "no_entanglers" in audit.deciding:
         found.append(f"The twin without entanglers is easy to beat, because {audit.probe.confounded}.")
     for name, arm in audit.arms.items():
@@ -273,7 +299,7 @@ def notes(audit: Findings) -> list[str]:
             found.append(
                 f"{circuit.idle_angles} of the {circuit.angles} angles in {circuit.name} get no gradient."
             )
-    if short := [title(name) for name in (HYBRID, *DECIDING) if audit.arms[name].cut_short]:
+    if short := [title(name) for name in (HYBRID, *audit.primary) if audit.arms[name].cut_short]:
         found.append(
             f"Still improving at the last epoch, so more epochs may change the result: {', '.join(short)}."
         )
@@ -281,13 +307,13 @@ def notes(audit: Findings) -> list[str]:
     if rare := [f"{name} ({count})" for name, count in counts if count < 10]:
         found.append(f"Rare classes, whose scores are very uncertain: {', '.join(rare[:10])}.")
     found += [f"Not run: {title(name)}; {reason}." for name, reason in audit.skipped.items()]
-    cautions = dict.fromkeys(note for name in DECIDING for note in audit.comparisons[name].notes)
+    cautions = dict.fromkeys(note for name in audit.primary for note in audit.comparisons[name].notes)
     return found + [f"{note[0].upper()}{note[1:]}." for note in cautions]
 
 
 def outlook(audit: Findings) -> list[tuple[int, int, str]]:
     """Seeds, test cases, and the gain that they would detect against both deciding controls."""
-    results = [audit.comparisons[name] for name in DECIDING]
+    results = [audit.comparisons[name] for name in audit.primary]
     spreads = [result.spread for result in results if result.spread and result.verdict != NO_VERDICT]
     if len(spreads) < len(results):
         return []
@@ -300,7 +326,7 @@ def outlook(audit: Findings) -> list[tuple[int, int, str]]:
 
 
 def methods(audit: Findings) -> str:
-    settings, design, first = audit.settings, audit.design, audit.comparisons[DECIDING[0]]
+    settings, design, first = audit.settings, audit.design, audit.comparisons[audit.primary[0]]
     controls = "; ".join(f"{title(n).lower()} ({meaning(n, audit.probe)})" for n in audit.arms if n in ARMS)
     is_given = design.sample.parts is not None and VALIDATION in design.sample.parts
     validation = (
@@ -315,24 +341,32 @@ def methods(audit: Findings) -> str:
     )
     groups = "" if first.groups is None else f" in {first.groups:,} groups"
     rates = ", ".join(f"{rate:g}" for rate in settings.learning_rates)
-    sentences = [
-        f"We compared the hybrid model with matched controls, using {_scheme(design, settings)}, on "
-        f"{len(design.tested):,} held-out cases{groups}.",
-        f"We used qfusion {metadata.version('qfusion')}.",
-        audit.reference and f"The hybrid was qfusion's reference model. {audit.reference}",
+    own_sentences = [
         f"The controls were: {controls}.",
         "Each control worked at the scale of the circuit's gates and readouts.",
         audit.planted
         and f"As a positive control, a branch in the circuit's place told the label of "
         f"{audit.planted.share:.0%} of the cases, at the spread of the trained circuit's readouts.",
         "All shared their splits, random seeds and the initial weights of common parts.",
-        settings.preprocess is not None and "Preprocessing was fitted on the training cases of each split.",
         training,
         f"Each network chose its learning rate from {rates} on {validation}.",
+    ]
+    if isinstance(probe := audit.probe, EstimatorProbe):
+        models = "; ".join(f"{title(name).lower()} ({probe.meanings[name]})" for name in probe.arms)
+        own_sentences = [f"The models were: {models}.", probe.method.format(validation=validation)]
+    rivals = "classical models" if audit.is_whole else "matched controls"
+    sentences = [
+        f"We compared the hybrid model with {rivals}, using {_scheme(design, settings)}, on "
+        f"{len(design.tested):,} held-out cases{groups}.",
+        f"We used qfusion {metadata.version('qfusion')}.",
+        audit.reference and f"The hybrid was qfusion's reference model. {audit.reference}",
+        settings.preprocess is not None and "Preprocessing was fitted on the training cases of each split.",
+        *own_sentences,
         f"The 95% intervals for the gain in {first.metric} generalise over {first.generalises_over}, and the "
         f"equivalence margin was {_amount(first.margin, first)}.",
-        f"The verdict is the lowest of those against {_joined(RIVALS[name] for name in audit.deciding)}. "
-        "The p-values and verdicts of the other trained models are Holm-corrected as one family.",
+        f"The verdict is the lowest of those against {_joined(map(_rival, audit.deciding))}.",
+        len(audit.comparisons) > len(audit.deciding)
+        and "The p-values and verdicts of the other trained models are Holm-corrected as one family.",
     ]
     return " ".join(sentence for sentence in sentences if sentence)
 
@@ -394,7 +428,7 @@ _PAGES = jinja2.Environment(
 
 
 def as_text(audit: Findings) -> str:
-    text, first = io.StringIO(), audit.comparisons[DECIDING[0]]
+    text, first = io.StringIO(), audit.comparisons[audit.primary[0]]
     width = min(max(shutil.get_terminal_size().columns, 80), 100)
     console = Console(
         file=text, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
@@ -424,9 +458,10 @@ def as_html(audit: Findings, page: str) -> str:
     return _PAGES.get_template(f"{page}.html").render(
         audit=audit,
         sample=audit.design.sample,
-        first=audit.comparisons[DECIDING[0]],
+        first=audit.comparisons[audit.primary[0]],
         deciding=audit.deciding,
         adds_auc=adds_auc(audit),
+        tuning=audit.tuning,
         title=title,
         meaning=meaning,
         rows=rows,
@@ -443,7 +478,7 @@ def as_html(audit: Findings, page: str) -> str:
 
 
 def as_latex(audit: Findings) -> str:
-    first = audit.comparisons[DECIDING[0]]
+    first = audit.comparisons[audit.primary[0]]
     gain = "Gain (points)" if first.in_percent else "Gain"
     scores = _beside_auc(audit, first.metric[0].upper() + first.metric[1:], "AUC")
     numbers = [*scores, gain, "95% interval", "p"]
@@ -478,7 +513,8 @@ def _draw_forest(figure: Figure, audit: Findings) -> None:
         if label in results:  # shortened names must still differ
             label = f"{row.title[:26]} ({len(results)})"
         results[label] = audit.comparisons[row.name]
-        kinds[label] = "twin" if row.name in audit.deciding else "control" if row.name in ARMS else "baseline"
+        kind = "control" if row.name in ARMS | ESTIMATOR_ARMS else "baseline"
+        kinds[label] = "twin" if row.name in audit.deciding else kind
     draw_forest(figure, results, {label: COLOURS[kind] for label, kind in kinds.items()})
     shown = [kind for kind in _COLOUR_KEY if kind in kinds.values()]
     marks = [Line2D([], [], color=COLOURS[kind], marker="o", label=_COLOUR_KEY[kind]) for kind in shown]
@@ -487,14 +523,14 @@ def _draw_forest(figure: Figure, audit: Findings) -> None:
 
 
 def _has_curves(audit: Findings) -> bool:
-    return any(fit.losses for name in (HYBRID, *DECIDING) for fit in audit.arms[name].fits)
+    return any(fit.losses for name in (HYBRID, *audit.primary) for fit in audit.arms[name].fits)
 
 
 def _draw_curves(figure: Figure, audit: Findings) -> None:
     figure.set_size_inches(6.8, 2.9)
     axes = figure.subplots(1, 3, sharex=True, sharey=True)
     colours = {"training": "0.65", "validation": COLOURS["hybrid"]}
-    for axis, name in zip(axes, (HYBRID, *DECIDING), strict=True):
+    for axis, name in zip(axes, (HYBRID, *audit.primary), strict=True):
         for column, colour in enumerate(colours.values()):
             curves = [
                 [(n, pair[column]) for n, pair in enumerate(f.losses, 1)] for f in audit.arms[name].fits

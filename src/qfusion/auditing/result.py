@@ -10,7 +10,6 @@ import pandas as pd
 from qfusion.auditing import report
 from qfusion.auditing.folder import RESULTS, write_results
 from qfusion.auditing.judging import Findings
-from qfusion.auditing.names import DECIDING
 from qfusion.text import printable
 
 _COMPARISON_FIELDS = (
@@ -75,7 +74,7 @@ class Audit(Findings):
 
     def as_dict(self) -> dict[str, Any]:
         """What result.json holds. Scores and gains are in the metric's units, where 0.01 is a point."""
-        sample, first = self.design.sample, self.comparisons[DECIDING[0]]
+        sample, first = self.design.sample, self.comparisons[self.primary[0]]
         return {
             "verdict": self.verdict,
             "headline": self.headline,
@@ -101,6 +100,7 @@ class Audit(Findings):
                 "possible_gain": self.planted.possible.difference,
             },
             "weights": {name: size for name, size in self.probe.sizes.items() if name in self.arms},
+            "tuning": self.tuning,
             "checks": self.checks,
             "skipped": self.skipped,
             "notes": report.notes(self),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from qfusion.auditing.names import ARMS, BASELINES, DECIDING, HYBRID, PLANTED, STRESSES
+from qfusion.auditing.names import ARMS, BASELINES, DECIDING, ESTIMATOR_ARMS, HYBRID, PLANTED, STRESSES
 from qfusion.auditing.networks import OUTPUTS, Arguments, Factory
 from qfusion.models.hardware import check_device
 from qfusion.stats import METRICS
@@ -70,7 +70,7 @@ class Settings:
         check_device(self.device)
 
     def _check_baselines(self) -> None:
-        ours = {HYBRID, PLANTED, *ARMS, *BASELINES, *STRESSES}
+        ours = {HYBRID, PLANTED, *ARMS, *ESTIMATOR_ARMS, *BASELINES, *STRESSES}
         for name, baseline in self.baselines.items():
             if not isinstance(name, str) or name in ours:
                 raise ValueError(f"A baseline needs a name of its own, as text, and not {listed([name])}.")

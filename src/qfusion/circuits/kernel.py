@@ -40,6 +40,8 @@ class QuantumKernel(BaseEstimator):
         Multiplies each row before the feature map gets it.
     gamma : float
         The γ of the projected kernel.
+    entanglers : bool
+        False drops the map's gates on several wires, inside templates too. State preparations stay whole.
 
     Examples
     --------
@@ -56,9 +58,10 @@ class QuantumKernel(BaseEstimator):
         kind: str = "fidelity",
         bandwidth: float = 1.0,
         gamma: float = 1.0,
+        entanglers: bool = True,
     ) -> None:
         self.feature_map, self.wires, self.kind = feature_map, wires, kind
-        self.bandwidth, self.gamma = bandwidth, gamma
+        self.bandwidth, self.gamma, self.entanglers = bandwidth, gamma, entanglers
 
     def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
         """The kernel between every row of X and every row of Y.
@@ -86,7 +89,7 @@ class QuantumKernel(BaseEstimator):
         y = x if np.array_equal(x, y) else y
         on_tensors = all(_same_gates_on_tensors(self.feature_map, row) for row in (x[0], y[-1]))
         build = _layer if isinstance(self.feature_map, Hashable) else _layer.__wrapped__
-        layer = build(self.feature_map, wires, x.shape[1], on_tensors)
+        layer = build(self.feature_map, wires, x.shape[1], on_tensors, self.entanglers)
         if self.kind == "fidelity":
             return _fidelities(layer, x, y)
         projections = _projections(layer, x)
@@ -113,14 +116,18 @@ def _same_gates_on_tensors(feature_map: FeatureMap, row: np.ndarray) -> bool:
 
 
 @lru_cache(maxsize=8)  # so that the clones in a grid search share one trace
-def _layer(feature_map: FeatureMap, wires: tuple, features: int, on_tensors: bool) -> CircuitLayer:
+def _layer(
+    feature_map: FeatureMap, wires: tuple, features: int, on_tensors: bool, entanglers: bool
+) -> CircuitLayer:
     @qml.qnode(qml.device("default.qubit", wires=wires))
     def circuit(inputs: torch.Tensor) -> Any:
         row = inputs.reshape(features)  # fails on a batch, so the layer passes one row at a time
         feature_map(row.clone() if on_tensors else np.array(row.tolist()))
         return qml.probs(wires=wires[:1])
 
-    return CircuitLayer(circuit, {})
+    layer = CircuitLayer(circuit, {})
+    layer.circuit = layer.circuit.edited(entanglers=entanglers, kept_whole=())
+    return layer
 
 
 def _batches(layer: CircuitLayer, rows: np.ndarray) -> Iterable[slice]:

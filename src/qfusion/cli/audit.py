@@ -6,7 +6,7 @@ import json
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -66,6 +66,9 @@ def audit(
         list[str] | None,
         typer.Option(metavar="NAME", help="Run only this control, and the two that decide. Repeatable."),
     ] = None,
+    model: Annotated[
+        Literal["network", "kernel"], typer.Option(help="The reference hybrid: a network, or a kernel SVM.")
+    ] = "network",
     qubits: Annotated[int, typer.Option(help="The width of the reference hybrid's circuit.")] = 4,
     epochs: Annotated[int, typer.Option(help="The most epochs of one fit.")] = 60,
     device: Annotated[str, typer.Option(help="Where torch computes.")] = "cpu",
@@ -127,6 +130,7 @@ def audit(
         "epochs": epochs,
         "device": device,
     }
+    options |= {"model": model} if model == "kernel" else {}
     if out is None:
         # The same command resumes, and one that would train differently gets a folder of its own.
         code = hashlib.sha256(repr((sample.checksum(), options)).encode()).hexdigest()[:6]

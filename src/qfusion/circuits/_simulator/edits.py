@@ -21,10 +21,12 @@ from qfusion.circuits._simulator.tapes import (
 _GATES = {kind for _, kind in getmembers(qml.ops, isclass)}
 _STATE_PREPARATIONS = {kind for _, kind in getmembers(qml.templates.state_preparations, isclass)}
 _TO_Z_BASIS = {"X": (qml.Hadamard,), "Y": (qml.S, qml.Z, qml.Hadamard), "Z": ()}
+_PREPARE_STATES = (qml.IQPEmbedding,)  # it has no weights, so it is no part of an ansatz
 
 
 class Edits(NamedTuple):
     entanglers: bool = True
+    kept_whole: tuple[type, ...] = _PREPARE_STATES  # templates that keep their entanglers
     depolarising: float = 0.0
     # Either of these replaces the circuit's own measurements.
     state: bool = False
@@ -35,7 +37,7 @@ class Edits(NamedTuple):
         operations, measurements = tape.operations, tape.measurements
         with exclusive_pennylane():
             if not self.entanglers:
-                operations, _ = split_entanglers(operations)
+                operations, _ = split_entanglers(operations, self.kept_whole)
             if self.depolarising:
                 operations = list(_depolarised(operations, self.depolarising))
             if self.state:
@@ -48,9 +50,11 @@ class Edits(NamedTuple):
         return Recording(tape.copy(operations=operations, measurements=measurements), returned)
 
 
-def split_entanglers(operations: Iterable[Operator]) -> tuple[list[Operator], list[Operator]]:
-    """The gates that stay, and the entangling gates. IQPEmbedding has no weights: it prepares a state."""
-    opened = list(opened_gates(operations, keep=(qml.IQPEmbedding,)))
+def split_entanglers(
+    operations: Iterable[Operator], kept_whole: tuple[type, ...] = _PREPARE_STATES
+) -> tuple[list[Operator], list[Operator]]:
+    """The gates that stay, and the entangling gates."""
+    opened = list(opened_gates(operations, keep=kept_whole))
     return [op for op in opened if not _entangles(op)], [op for op in opened if _entangles(op)]
 
 
