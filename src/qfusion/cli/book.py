@@ -12,6 +12,7 @@ import typer
 
 from qfusion.cli.options import cores
 from qfusion.cli.run import run
+from qfusion.runs.study import RERUN_VARIABLE, find_study, read_plan
 
 _MOST_PAGES_AT_ONCE = 4  # A page that loads torch takes most of a gigabyte.
 # Libraries and Sphinx make millions of objects that last. Python would search them for garbage every 700.
@@ -41,8 +42,6 @@ def book(
     os.environ["OMP_NUM_THREADS"] = "1"  # The pages run side by side. NumPy reads this as it loads.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from qfusion.cli.build_inputs import shared_digest
-    from qfusion.runs import find_study
-    from qfusion.runs.study import RERUN_VARIABLE
 
     study = find_study()
     settings: dict[str, object] = {
@@ -100,7 +99,6 @@ def _build_pages(study: Path, settings: dict[str, object], *, afresh: bool) -> i
 
 def _banner(study: Path, rerun: Path) -> str:
     """Every page says that its numbers are no longer the study's own."""
-    from qfusion.runs import read_plan
     from qfusion.runs.notebook import read_notebook
     from qfusion.runs.parameters import identity
     from qfusion.runs.plan import whole_plan

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qfusion.cli.options import NotebookName, Seeds, Settings, cores, notebook_name, read_request
+from qfusion.runs import find_study
+from qfusion.runs.commands import short_path
 
 if TYPE_CHECKING:
     from qfusion.runs.jobs import Workload
@@ -41,8 +43,6 @@ def run(
     ] = None,
 ) -> None:
     """Run the notebooks' planned runs, skipping those already recorded."""
-    from qfusion.runs import find_study
-    from qfusion.runs.commands import short_path
     from qfusion.runs.jobs import find_work
 
     study = find_study()
@@ -88,7 +88,6 @@ def status(
     ] = None,
 ) -> None:
     """Show which planned runs are done and which are missing, the time they will take, and any other runs."""
-    from qfusion.runs import find_study
     from qfusion.runs.status import status_lines
 
     typer.echo("\n".join(status_lines(find_study(), notebook_name(notebook), out, jobs or cores())))
@@ -110,7 +109,6 @@ def _runner(scheduler: str | None, study: Path, jobs: int | None) -> Iterator[tu
 
 def _follow(results: Iterable["JobResult"], work: "Workload", parallel: int) -> int:
     """Print a line for each run as it ends. Returns how many failed."""
-    from qfusion.runs.commands import short_path
     from qfusion.runs.jobs import format_duration
 
     # Plain lines, and no bar that redraws itself, since logs and notebooks show this too.

@@ -28,10 +28,9 @@ def verify(
     out: RecordsFolder = None,
 ) -> None:
     """Check that the records are complete and whole, and that today's code would make them."""
-    from qfusion.runs import find_study
     from qfusion.runs.parameters import identity
     from qfusion.runs.reading import scan_records
-    from qfusion.runs.study import RECORDS
+    from qfusion.runs.study import RECORDS, find_study
     from qfusion.runs.verification import check_full_rerun, check_records
 
     study = find_study()

@@ -1,28 +1,6 @@
-"""Records, the plan and sweeps. Nothing here knows a paper.
+"""Records, the plan and sweeps. Nothing here knows a paper."""
 
-Every notebook imports this package, and so does papermill as it starts, so the modules that start
-kernels (`sweep`, `execution`, `cluster`) are imported by name where they are needed.
-"""
+import lazy_loader
 
-from qfusion.runs.parameters import choose_arms
-from qfusion.runs.plan import parse_seeds, planned_runs
-from qfusion.runs.reading import PlannedRun, load_records, load_results, planned_records
-from qfusion.runs.record import DamagedRecordError, Evaluation, Record
-from qfusion.runs.run import Run
-from qfusion.runs.study import find_study, read_plan
-
-__all__ = [
-    "DamagedRecordError",
-    "Evaluation",
-    "PlannedRun",
-    "Record",
-    "Run",
-    "choose_arms",
-    "find_study",
-    "load_records",
-    "load_results",
-    "parse_seeds",
-    "planned_records",
-    "planned_runs",
-    "read_plan",
-]
+# `__init__.pyi` lists the names. Each is imported on first use, since papermill loads this as it starts.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -170,7 +170,7 @@ def load_results(notebook: str, folder: str | Path | None = None, *, drafts: boo
     FileNotFoundError
         If the folder holds no record of the notebook.
     """
-    import pandas as pd  # Slow to import, and papermill imports this package as it starts.
+    import pandas as pd  # Slow to import, and a sweep never needs it.
 
     records = load_records(notebook, folder, drafts=drafts)
     by_age = sorted(

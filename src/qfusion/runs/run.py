@@ -211,7 +211,7 @@ class Run:
         dict of float
             The scores, as `qfusion.stats.scores.classification_scores` gives them.
         """
-        # Slow to import, and papermill imports this package as it starts.
+        # Slow to import, and not every notebook needs it.
         from qfusion.stats.scores import classification_scores
 
         probabilities = np.asarray(probabilities, self._precision)

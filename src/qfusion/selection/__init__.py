@@ -1,14 +1,6 @@
 """DG-QFS and its rivals, as scikit-learn transformers."""
 
-from qfusion.selection.graph import GraphSelector, ScoreOnlySelector
-from qfusion.selection.qaoa import QAOASelector
-from qfusion.selection.rivals import Autoencoder, LassoSelector, RandomSelector
+import lazy_loader
 
-__all__ = [
-    "Autoencoder",
-    "GraphSelector",
-    "LassoSelector",
-    "QAOASelector",
-    "RandomSelector",
-    "ScoreOnlySelector",
-]
+# `__init__.pyi` lists the names. Each is imported on first use, since few programs need them all.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

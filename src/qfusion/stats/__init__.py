@@ -1,38 +1,6 @@
 """Comparisons of two methods, the papers' own tests, and planning. Arrays in, no torch."""
 
-from qfusion.stats.comparisons import compare
-from qfusion.stats.designs import DESIGNS
-from qfusion.stats.formatting import format_number
-from qfusion.stats.jackknife import METRICS
-from qfusion.stats.paired import PairedTests, paired_tests, smallest_p, wilcoxon_p
-from qfusion.stats.planning import cases_needed, detectable_gain, guess_spread, power, seeds_needed
-from qfusion.stats.replication import prediction_interval, replication_verdict
-from qfusion.stats.score_comparisons import compare_scores
-from qfusion.stats.uncertainty import Spread
-from qfusion.stats.verdicts import NO_VERDICT, VERDICTS, Comparison, headline, holm, holm_adjust
+import lazy_loader
 
-__all__ = [
-    "DESIGNS",
-    "METRICS",
-    "NO_VERDICT",
-    "VERDICTS",
-    "Comparison",
-    "PairedTests",
-    "Spread",
-    "cases_needed",
-    "compare",
-    "compare_scores",
-    "detectable_gain",
-    "format_number",
-    "guess_spread",
-    "headline",
-    "holm",
-    "holm_adjust",
-    "paired_tests",
-    "power",
-    "prediction_interval",
-    "replication_verdict",
-    "seeds_needed",
-    "smallest_p",
-    "wilcoxon_p",
-]
+# `__init__.pyi` lists the names. Each is imported on first use, so that `--help` needs no NumPy.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

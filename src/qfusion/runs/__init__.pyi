@@ -1,0 +1,13 @@
+from .parameters import choose_arms as choose_arms
+from .plan import parse_seeds as parse_seeds
+from .plan import planned_runs as planned_runs
+from .reading import PlannedRun as PlannedRun
+from .reading import load_records as load_records
+from .reading import load_results as load_results
+from .reading import planned_records as planned_records
+from .record import DamagedRecordError as DamagedRecordError
+from .record import Evaluation as Evaluation
+from .record import Record as Record
+from .run import Run as Run
+from .study import find_study as find_study
+from .study import read_plan as read_plan
