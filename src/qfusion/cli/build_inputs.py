@@ -22,7 +22,7 @@ def shared_digest(study: Path, rerun: Path | None = None, library: Path = LIBRAR
     roots = [library, study / "notebooks", study / "book", *([rerun] if rerun else [])]
     files = [study / "_config.yml", study / "_toc.yml"]
     for root in roots:
-        files += [file for file in _files_under(root) if file not in own]
+        files += [file for file in files_under(root) if file not in own]
     digest = hashlib.sha256(repr(sorted(f"{each.name} {each.version}" for each in distributions())).encode())
     for file in files:
         digest.update(f"{file}:{hashlib.sha256(file.read_bytes()).hexdigest()}".encode())
@@ -42,7 +42,8 @@ def files_imported(page: Path) -> set[Path]:
     return found
 
 
-def _files_under(root: Path) -> Iterator[Path]:
+def files_under(root: Path) -> Iterator[Path]:
+    """All the files in a folder and below it, but for hidden ones and Python's caches."""
     for path in sorted(root.rglob("*")):
         is_litter = any(part.startswith((".", "__pycache__")) for part in path.relative_to(root).parts)
         if path.is_file() and not is_litter:

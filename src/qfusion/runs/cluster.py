@@ -3,9 +3,8 @@
 import itertools
 import tempfile
 import uuid
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from qfusion.runs.execution import execute, kill_kernels
 from qfusion.runs.files import write_atomically
@@ -14,12 +13,6 @@ from qfusion.runs.notebook import Notebook
 from qfusion.runs.parameters import Parameters
 from qfusion.runs.provenance import describe_code
 from qfusion.runs.record import Record, record_path
-
-
-class _Returned(NamedTuple):
-    failure: str | None
-    record: bytes | None
-    executed: bytes | None
 
 
 def connect(address: str) -> Any:
@@ -47,24 +40,18 @@ class ClusterRunner:
         return sum(self._client.nthreads().values()) or 1
 
     def run(self, job: Job) -> str | None:
-        future = self._client.submit(
-            _execute_on_worker,
-            job.notebook,
-            job.parameters,
-            self._sweep,
-            pure=False,
-            priority=-next(self._order),
-        )
+        arguments = (job.notebook, job.parameters, self._sweep, self._code)
+        future = self._client.submit(_execute_on_worker, *arguments, pure=False, priority=-next(self._order))
         self._futures.add(future)
         try:
-            returned: _Returned = future.result()
+            failure, record, executed = future.result()
         finally:
             self._futures.remove(future)
-        if returned.record:
-            self._store(returned.record, job.record)
-        if returned.executed:
-            write_atomically(job.executed, returned.executed)
-        return returned.failure
+        if record:
+            write_atomically(job.record, record)
+        if executed:
+            write_atomically(job.executed, executed)
+        return failure
 
     def stop(self) -> None:
         if futures := list(self._futures.copy()):
@@ -75,20 +62,23 @@ class ClusterRunner:
     def close(self) -> None:
         self._client.close()
 
-    def _store(self, contents: bytes, path: Path) -> None:
-        with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
-            received = Path(scratch, path.name)
-            received.write_bytes(contents)
-            record = Record.read(received)
-            # The notebook came from this study; only the library is the worker's.
-            clean = self._code["clean"] and record.provenance["clean"] is not False
-            provenance = record.provenance | {"commit": self._code["commit"], "clean": clean}
-            replace(record, path=path, provenance=provenance).write()
 
-
-def _execute_on_worker(notebook: Notebook, parameters: Parameters, sweep: str) -> _Returned:
+def _execute_on_worker(
+    notebook: Notebook, parameters: Parameters, sweep: str, code: dict[str, Any]
+) -> tuple[str | None, bytes | None, bytes | None]:
+    """Why the run failed, its record and its executed notebook. `code` describes the sender's study."""
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
         folder, output = Path(scratch), Path(scratch, "executed.ipynb")
         failure = execute(notebook, parameters, folder=folder, output=output, sweep=sweep)
-        files = (record_path(folder, notebook.name, parameters), output)
-        return _Returned(failure, *(file.read_bytes() if file.exists() else None for file in files))
+        path = record_path(folder, notebook.name, parameters)
+        if path.exists():
+            record = Record.read(path)
+            # The notebook came from the sender's study; only the library is the worker's.
+            clean = code["clean"] and record.provenance["clean"] is not False
+            record.provenance.update(commit=code["commit"], clean=clean)
+            record.write()
+        return failure, _contents(path), _contents(output)
+
+
+def _contents(file: Path) -> bytes | None:
+    return file.read_bytes() if file.exists() else None

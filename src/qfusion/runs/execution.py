@@ -36,11 +36,14 @@ def execute(
     parameters: Parameters,
     *,
     folder: Path,
-    output: Path,
-    sweep: str,
+    output: Path | None = None,
+    sweep: str = "",
     variables: Mapping[str, str] | None = None,
 ) -> str | None:
-    """Run the notebook with its record going to `folder`. Returns why it failed, or None."""
+    """Run the notebook with its record going to `folder`. Returns why it failed, or None.
+
+    The executed notebook is kept at `output`, if that is given. `sweep` is the name for `kill_kernels`.
+    """
     environment = {
         **os.environ,
         **(variables or {}),
@@ -50,8 +53,9 @@ def execute(
         SWEPT_TEXT_VARIABLE: text_digest(notebook.text),
         "PYDEVD_DISABLE_FILE_VALIDATION": "1",
     }
-    output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
+        output = output or Path(scratch, "executed.ipynb")
+        output.parent.mkdir(parents=True, exist_ok=True)
         source, log = Path(scratch, "source.ipynb"), Path(scratch, "kernel.log")
         source.write_text(to_ipynb(notebook.text), encoding="utf-8")
         # Sockets in a private folder can't race for a port, as parallel TCP kernels do.

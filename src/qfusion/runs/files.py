@@ -32,8 +32,7 @@ def check_writable(folder: Path) -> None:
     tempfile.TemporaryFile(dir=folder).close()
 
 
-def make_ignored_folder(folder: Path) -> Path:
+def make_ignored_folder(folder: Path) -> None:
     """Make a folder that git passes over, whichever repository it lies in."""
     if not (folder / ".gitignore").exists():
         write_atomically(folder / ".gitignore", b"*\n")
-    return folder

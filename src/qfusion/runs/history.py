@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from qfusion.runs.imports import note_imports
-from qfusion.runs.namespace import declares_parameters, variables
+from qfusion.runs.namespace import declares_parameters, parse_cell, variables
 from qfusion.runs.notebook import code_cells
 from qfusion.runs.parameters import declared_types
 
@@ -80,7 +80,7 @@ class CellHistory:
         """Cells without their comments, layout and parameter values. Those with nothing else are dropped."""
         cells = []
         for number, source in enumerate(sources):
-            statements = _parse(source)
+            statements = parse_cell(source)
             if statements is None:
                 cells.append(source)
                 continue
@@ -132,15 +132,8 @@ def _watch(shell: Any) -> _Watcher:
     return watcher
 
 
-def _parse(source: str) -> list[ast.stmt] | None:
-    try:
-        return ast.parse(source).body
-    except SyntaxError:
-        return None
-
-
 def _parameters_cells(sources: Sequence[str]) -> list[int]:
-    return [number for number, source in enumerate(sources) if declares_parameters(_parse(source) or [])]
+    return [number for number, source in enumerate(sources) if declares_parameters(parse_cell(source) or [])]
 
 
 def _first_difference(executed: Sequence[str], notebook: Sequence[str], name: str) -> str:

@@ -5,7 +5,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,14 @@ def edited_parameters(parameters: Parameters) -> list[str]:
     return edited
 
 
+def parse_cell(source: str) -> list[ast.stmt] | None:
+    """A cell's statements, or None if it is not valid Python."""
+    try:
+        return ast.parse(source).body
+    except SyntaxError:
+        return None
+
+
 def declares_parameters(statements: list[ast.stmt]) -> bool:
     """Whether a cell is a parameters cell. The one that papermill adds has no annotation."""
     assignments = [each for each in statements if isinstance(each, ast.Assign | ast.AnnAssign)]
@@ -101,7 +109,8 @@ def _find_parameters_cell(notebook: str) -> tuple[dict[str, type | None], list[s
     3.14, none. papermill itself only warns of a mistyped name.
     """
     injected: list[str] = []
-    for source, statements in _cells_run():
+    for source in _cells_run():
+        statements = parse_cell(source) or []
         if declares_parameters(statements):
             for number, statement in enumerate(statements):
                 if re.search(r"\bRun\(", ast.unparse(statement)):  # The cell holds other code too.
@@ -113,15 +122,9 @@ def _find_parameters_cell(notebook: str) -> tuple[dict[str, type | None], list[s
     raise ValueError(f"Run the parameters cell of {notebook} first. It must declare `seed: int = 0`.")
 
 
-def _cells_run() -> Iterator[tuple[str, list[ast.stmt]]]:
+def _cells_run() -> list[str]:
     """The cells that this kernel has run, latest first, or else a script's cells in order."""
     if "_ih" in variables():
-        sources = variables()["_ih"][::-1]
-    else:
-        script = Path(variables().get("__file__", ""))
-        sources = re.split(r"(?m)^# %%.*", script.read_text(encoding="utf-8")) if script.is_file() else []
-    for source in sources:
-        try:
-            yield source, ast.parse(source).body
-        except SyntaxError:
-            continue
+        return variables()["_ih"][::-1]
+    script = Path(variables().get("__file__", ""))
+    return re.split(r"(?m)^# %%.*", script.read_text(encoding="utf-8")) if script.is_file() else []

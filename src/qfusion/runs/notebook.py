@@ -1,12 +1,11 @@
 """A study's notebook, read from its text file."""
 
-import ast
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from qfusion.runs.parameters import Parameters, declared_defaults, declared_types
+from qfusion.runs.parameters import Parameters, declared_defaults, declared_types, parse_parameters_cell
 from qfusion.runs.study import NOTEBOOKS, PLAN, planned_defaults
 
 _KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
@@ -57,10 +56,7 @@ def read_notebook(study: Path, name: str) -> Notebook:
 def check_defaults(notebook: Notebook) -> None:
     """Before a notebook is run for the study, its first cell must have the parameters that the plan has."""
     cell = _parameters_cell(notebook.name, notebook.text)
-    try:
-        declared = declared_types(ast.parse(cell).body)
-    except SyntaxError as error:
-        raise ValueError(f"The parameters cell of {notebook.name} is not valid Python: {error}.") from error
+    declared = declared_types(parse_parameters_cell(cell, notebook.name))
     where = f"`defaults` of {notebook.name} in {PLAN}"
     for name, kind in declared.items():
         if name not in notebook.defaults:

@@ -58,14 +58,17 @@ def declared_types(statements: Iterable[ast.stmt]) -> dict[str, type | None]:
     return types
 
 
-def declared_defaults(cell: str, notebook: str) -> Parameters:
-    """Read a parameters cell without running it."""
+def parse_parameters_cell(cell: str, notebook: str) -> list[ast.stmt]:
     try:
-        statements = ast.parse(cell).body
+        return ast.parse(cell).body
     except SyntaxError as error:
         raise ValueError(f"The parameters cell of {notebook} is not valid Python: {error}.") from error
+
+
+def declared_defaults(cell: str, notebook: str) -> Parameters:
+    """Read a parameters cell without running it."""
     defaults = {}
-    for statement in statements:
+    for statement in parse_parameters_cell(cell, notebook):
         match statement:
             case ast.AnnAssign(ast.Name(name), ast.Name(kind), ast.expr() as value) if kind in TYPES:
                 try:

@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,15 +48,9 @@ def replay(
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
         exchange = Path(scratch, "exchange.json")
         exchange.write_text(json.dumps(runs))
-        failure = execute(
-            replace(notebook, text=_DRIVER.format(str(exchange))),
-            {},
-            folder=folder,
-            output=Path(scratch, "executed.ipynb"),
-            sweep=uuid.uuid4().hex,
-            variables={} if download else {"QFUSION_OFFLINE": "1"},
-        )
-        if failure:
+        driver = replace(notebook, text=_DRIVER.format(str(exchange)))
+        variables = {} if download else {"QFUSION_OFFLINE": "1"}
+        if failure := execute(driver, {}, folder=folder, variables=variables):
             return [Replay({}, [], failure)] * count
         return [Replay(*each) for each in json.loads(exchange.read_text())]
 

@@ -1,12 +1,10 @@
 """Running many jobs at once, so that none is lost or run twice whatever happens to the others."""
 
-import contextlib
-import queue
-import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -60,75 +58,53 @@ def sweep(jobs: Sequence[Job], runner: Runner, *, parallel: int) -> Generator[Jo
     # A folder that can't be written should fail now, not after the first run's training.
     for folder in {job.folder / ".locks" for job in jobs} | {job.executed_folder for job in jobs}:
         make_ignored_folder(folder)
-    waiting: queue.SimpleQueue[Job] = queue.SimpleQueue()
-    results: queue.SimpleQueue[JobResult] = queue.SimpleQueue()
-    stopping = threading.Event()
-    for job in jobs:
-        waiting.put(job)
-
-    def work() -> None:
-        while not stopping.is_set():
-            try:
-                job = waiting.get_nowait()
-            except queue.Empty:
-                return
-            try:
-                result = _run_unless_taken(job, runner)
-            except Exception as error:  # Whatever went wrong, the other jobs go on.
-                result = JobResult(job, "failed", reason=f"{type(error).__name__}: {error}")
-            if result:
-                results.put(result)
-            else:
-                # Another sweep has it. Come back later, in case that sweep dies.
-                waiting.put(job)
-                stopping.wait(_POLL_SECONDS)
-
+    waiting = deque(jobs)
+    running: dict[Future[JobResult | None], Job] = {}
     with ThreadPoolExecutor(parallel) as pool:
-        workers = []
         try:
-            for _ in jobs[:parallel]:
-                workers.append(pool.submit(work))
-            for _ in jobs:
-                yield _wait_for(results)
+            while waiting or running:
+                while waiting and len(running) < parallel:
+                    job = waiting.popleft()
+                    running[pool.submit(_run_unless_taken, job, runner)] = job
+                # On Windows, Ctrl-C can't interrupt a wait that has no timeout.
+                for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                    job = running.pop(future)
+                    if result := future.result():
+                        yield result
+                    else:  # Another sweep has it. Come back later, in case that sweep dies.
+                        waiting.append(job)
         finally:
-            stopping.set()
+            runner.stop()
             # Again and again, since a thread may have been about to start a job.
-            while not all(worker.done() for worker in workers):
+            while wait(running, _POLL_SECONDS).not_done:
                 runner.stop()
-                wait(workers, timeout=_POLL_SECONDS)
-
-
-def _wait_for(results: queue.SimpleQueue[JobResult]) -> JobResult:
-    # On Windows, Ctrl-C can't interrupt a wait that has no timeout.
-    while True:
-        with contextlib.suppress(queue.Empty):
-            return results.get(timeout=_POLL_SECONDS)
 
 
 def _run_unless_taken(job: Job, runner: Runner) -> JobResult | None:
     # The system releases the lock when its holder dies, so a killed sweep leaves nothing to clear up.
-    lock = FileLock(job.folder / ".locks" / f"{job.notebook.name}-{run_name(job.parameters)}")
+    lock = job.folder / ".locks" / f"{job.notebook.name}-{run_name(job.parameters)}"
     try:
-        lock.acquire(blocking=False)
+        with FileLock(lock, blocking=False):
+            return _run(job, runner)
     except Timeout:
+        time.sleep(_POLL_SECONDS)
         return None
-    try:
-        if _is_recorded(job):
-            return JobResult(job, "done elsewhere")
-        job.executed.unlink(missing_ok=True)
-        started = time.monotonic()
-        reason = runner.run(job)
-        if reason:
-            return JobResult(job, "failed", reason=reason)
-        if not _is_recorded(job):
-            return JobResult(
-                job, "failed", reason="The notebook wrote no record. Does it end with run.save()?"
-            )
-        if job.published:
-            publish(job.executed, job.published, private=[job.published.parents[2]])
-        return JobResult(job, "done", seconds=time.monotonic() - started)
-    finally:
-        lock.release()
+    except Exception as error:  # Whatever went wrong, the other jobs go on.
+        return JobResult(job, "failed", reason=f"{type(error).__name__}: {error}")
+
+
+def _run(job: Job, runner: Runner) -> JobResult:
+    if _is_recorded(job):
+        return JobResult(job, "done elsewhere")
+    job.executed.unlink(missing_ok=True)
+    started = time.monotonic()
+    if reason := runner.run(job):
+        return JobResult(job, "failed", reason=reason)
+    if not _is_recorded(job):
+        return JobResult(job, "failed", reason="The notebook wrote no record. Does it end with run.save()?")
+    if job.published:
+        publish(job.executed, job.published, private=[job.published.parents[2]])
+    return JobResult(job, "done", seconds=time.monotonic() - started)
 
 
 def _is_recorded(job: Job) -> bool:

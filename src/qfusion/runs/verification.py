@@ -2,7 +2,6 @@
 
 import math
 import tempfile
-import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -73,10 +72,9 @@ def check_full_rerun(notebook: Notebook, record: Record) -> RecordCheck:
     """Run one recorded run again, from start to end."""
     name, run = run_name(record.parameters), _runnable_here(record.parameters)
     with tempfile.TemporaryDirectory(prefix="qfusion-") as scratch:
-        folder, output = Path(scratch), Path(scratch, "executed.ipynb")
-        if failure := execute(notebook, run, folder=folder, output=output, sweep=uuid.uuid4().hex):
+        if failure := execute(notebook, run, folder=Path(scratch)):
             return RecordCheck("failed", f"{name} did not run to its end", [failure])
-        rerun = Record.read(record_path(folder, notebook.name, run))
+        rerun = Record.read(record_path(Path(scratch), notebook.name, run))
         found = compare_records(record, rerun)
     if found.is_identical:
         return RecordCheck("passed", f"A full rerun of {name} repeats every score and prediction exactly")
