@@ -1,4 +1,4 @@
-"""The `qfusion` command. Each command imports what is slow to load when it runs, so that `--help` is instant."""
+"""The `qfusion` command. Each command imports its slow parts when it runs, so that `--help` is instant."""
 
 import io
 import sys

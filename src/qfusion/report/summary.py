@@ -149,8 +149,6 @@ class Hybrid:
     @cached_property
     def in_pooled_metric(self) -> Deciding:
         """The same two comparisons in the metric that all papers share."""
-        if self.results.plan["metric"] == POOLED_METRIC:
-            return Deciding(self.replacement, self.no_circuit)
         return self.results.deciding(self.model, metric=POOLED_METRIC)
 
 

@@ -1,5 +1,6 @@
 """Dynamic graph-based quantum feature selection (Priyadharshni and Ravi 2025), as we read it."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 
 import numpy as np
@@ -20,6 +21,7 @@ _CHOICES = {
 }
 
 
+@dataclass(eq=False, repr=False)  # Those two stay as they are for any scikit-learn estimator.
 class GraphSelector(RankingSelector):
     """Keep the `k` most central features of a correlation graph whose edges a circuit reweights.
 
@@ -63,32 +65,18 @@ class GraphSelector(RankingSelector):
         The circuit's angles, by layer, qubit and rotation.
     """
 
-    def __init__(
-        self,
-        k: int = 10,
-        *,
-        threshold: float = 0.3,
-        beta: float = 0.5,
-        cycles: int = 5,
-        update: str = "add",
-        measure: str = "entropy",
-        layout: str = "alternating",
-        angle_range: float = 0.3,
-        shuffle: bool = False,
-        rescale: bool = True,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.k = k
-        self.threshold = threshold
-        self.beta = beta
-        self.cycles = cycles
-        self.update = update
-        self.measure = measure
-        self.layout = layout
-        self.angle_range = angle_range
-        self.shuffle = shuffle
-        self.rescale = rescale
-        self.random_state = random_state
+    k: int = 10
+    _: KW_ONLY
+    threshold: float = 0.3
+    beta: float = 0.5
+    cycles: int = 5
+    update: str = "add"
+    measure: str = "entropy"
+    layout: str = "alternating"
+    angle_range: float = 0.3
+    shuffle: bool = False
+    rescale: bool = True
+    random_state: int | np.random.RandomState | None = 0
 
     def _rank(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         self._check(x)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qfusion.stats.copied_seeds import count_distinct_runs, is_constant
-from qfusion.stats.designs import DESIGNS, HeldOutCases, read_design, read_folds, splits_a_group
+from qfusion.stats.designs import DESIGNS, read_design, read_folds, splits_a_group
 from qfusion.stats.floor import costliest_unseen_kind, log_loss_swing
 from qfusion.stats.formatting import format_number
 from qfusion.stats.jackknife import METRICS, SMALLEST_PROBABILITY, jackknife_difference
@@ -102,11 +102,7 @@ def compare(
     """
     check_choice("metric", metric, METRICS)
     check_choice("design", design, DESIGNS)
-    arms = [read_arm(a, "a"), read_arm(b, "b")]
-    held_out = read_design(design, y, arms, groups=groups, folds=folds, cases=cases)
-    names = find_classes(held_out.label, arms, classes)
-    partitions = None if folds is None else read_folds(folds, len(arms[0]), len(held_out.label))
-    predictions = _Predictions(design, held_out, names, arms, partitions, has_groups=groups is not None)
+    predictions = _Predictions(y, a, b, design, groups, folds, cases, classes)
     result = predictions.compare(metric, positive, margin)
     if result.verdict == "equivalent" and METRICS[metric].reads == "all":
         return _unless_a_rare_class_differs(result, predictions)
@@ -117,25 +113,22 @@ class _Predictions:
     """Two methods' checked predictions, with classes as numbers, ready to be compared by any metric."""
 
     def __init__(
-        self,
-        design: str,
-        held_out: HeldOutCases,
-        names: NDArray[Any],
-        arms: list[list[NDArray[Any]]],
-        partitions: list[NDArray[np.intp]] | None,
-        *,
-        has_groups: bool,
+        self, y: Any, a: Any, b: Any, design: str, groups: Any, folds: Any, cases: Any, classes: Any
     ) -> None:
-        self.design, self.held_out, self.names, self.partitions = design, held_out, names, partitions
-        self.has_groups = has_groups
-        self.noun = "groups" if has_groups else "cases"
-        self.truth = encode(held_out.label, names)
-        self.arms = [[row if row.ndim == 2 else encode(row, names) for row in arm] for arm in arms]
+        """The arguments are those of `compare`."""
+        arms = [read_arm(a, "a"), read_arm(b, "b")]
+        self.held_out = held_out = read_design(design, y, arms, groups=groups, folds=folds, cases=cases)
+        self.names = find_classes(held_out.label, arms, classes)
+        self.partitions = [] if folds is None else read_folds(folds, len(arms[0]), len(held_out.label))
+        self.design, self.has_groups = design, groups is not None
+        self.noun = "groups" if self.has_groups else "cases"
+        self.truth = encode(held_out.label, self.names)
+        self.arms = [[row if row.ndim == 2 else encode(row, self.names) for row in arm] for arm in arms]
         self.called = [[row.argmax(axis=1) if row.ndim == 2 else row for row in arm] for arm in self.arms]
         self.seeds = len(held_out.tested)
         self.distinct_runs = count_distinct_runs(self.arms, held_out.tested)
         self.cases_per_seed = float(np.mean([len(tested) for tested in held_out.tested]))
-        self.folds_split_a_group = any(splits_a_group(fold, held_out.unit) for fold in partitions or [])
+        self.folds_split_a_group = any(splits_a_group(fold, held_out.unit) for fold in self.partitions)
 
     def compare(self, metric: str, positive: Any, margin: float) -> Comparison:
         kind, unit = METRICS[metric], self.held_out.unit

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qfusion.stats.predictions import paired_scores
+from qfusion.stats.predictions import check_choice, paired_scores
 
 ALTERNATIVES = ("two-sided", "greater", "less")
 # Differences this close, relative to the scores, are equal: in floats, 135/156 − 133/156 ≠ 133/156 − 131/156.
@@ -105,7 +105,7 @@ def wilcoxon_p(a: ArrayLike, b: ArrayLike, *, alternative: str = "two-sided") ->
     -------
     float
     """
-    _check_alternative(alternative)
+    check_choice("alternative", alternative, ALTERNATIVES)
     ranks = _doubled_ranks(_tied_differences(a, b))
     if len(ranks) > MOST_PAIRS:
         raise ValueError(f"The exact test takes up to {MOST_PAIRS} non-zero pairs. Use SciPy's wilcoxon.")
@@ -129,15 +129,10 @@ def smallest_p(pairs: int, *, alternative: str = "two-sided") -> float:
     -------
     float
     """
-    _check_alternative(alternative)
+    check_choice("alternative", alternative, ALTERNATIVES)
     if pairs < 0 or pairs != int(pairs):
         raise ValueError(f"pairs must be a whole number of at least 0, not {pairs}.")
     return min(1.0, 0.5**pairs * (2 if alternative == "two-sided" else 1))
-
-
-def _check_alternative(alternative: str) -> None:
-    if alternative not in ALTERNATIVES:
-        raise ValueError(f"Unknown alternative {alternative!r}. Choose from {', '.join(ALTERNATIVES)}.")
 
 
 def _tied_differences(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:

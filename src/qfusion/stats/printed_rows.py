@@ -1,7 +1,6 @@
 """Every check that applies to one row of a paper's table."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from qfusion.stats.printed import Consistency, check_f1, check_mean
@@ -36,15 +35,13 @@ def check_row(
     }
     results = []
     for column, text in figures.items():
-        check: Callable[[], Consistency]
         if metrics[column] == "precision":
             continue
-        if metrics[column] == "f1":
-            check = partial(_check_f1_cell, text, by_metric)
-        else:
-            check = partial(_check_share_cell, text, *denominators[metrics[column]], runs)
         try:
-            result = check()
+            if metrics[column] == "f1":
+                result = _check_f1_cell(text, by_metric)
+            else:
+                result = _check_share_cell(text, *denominators[metrics[column]], runs)
         except ValueError as error:
             results.append(CellCheck(column, None, f"Not checked. {error}"))
         else:

@@ -1,8 +1,7 @@
 """ResNet-18 with frozen weights, and a disk cache of its features."""
 
 import hashlib
-import tempfile
-from pathlib import Path
+import io
 
 import numpy as np
 import pooch
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from qfusion.models.pretrained import in_batches, pretrained
+from qfusion.runs.files import write_atomically
 
 WEIGHTS = "resnet18.tv_in1k"
 FEATURES = 512
@@ -56,10 +56,7 @@ def cached_features(backbone: Backbone, images: np.ndarray, *checksums: str) -> 
     key = hashlib.sha256(" ".join(checksums).encode() + in_batches(backbone, images[:1]).tobytes())
     path = pooch.os_cache("qfusion-features") / f"{key.hexdigest()[:32]}.npy"
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Another job must never find half a file.
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            written = Path(scratch, path.name)
-            np.save(written, in_batches(backbone, images))
-            written.replace(path)
+        features = io.BytesIO()
+        np.save(features, in_batches(backbone, images))
+        write_atomically(path, features.getvalue())  # Another job must never find half a file.
     return np.load(path)
