@@ -5,7 +5,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from bs4 import BeautifulSoup
+from PIL import Image
 from sklearn.naive_bayes import GaussianNB
 
 RIVAL = r"[red]<i>$\x$ 50%_&"
@@ -42,3 +44,72 @@ def test_auc_has_one_column_whatever_the_metric(result):
         table = BeautifulSoup(audit._repr_html_(), "html.parser").table
         assert {len(row.find_all(["th", "td"])) for row in table.find_all("tr")} == {columns}
     assert result.to_latex().count("AUC") == 1
+
+
+def test_the_figure_is_saved_and_shows_each_interval(result, tmp_path):
+    result.save(tmp_path)
+    assert (tmp_path / "gains.pdf").read_bytes().startswith(b"%PDF")
+    with Image.open(tmp_path / "gains.png") as picture:
+        assert picture.width == 1200
+    [axis] = result.plot().axes
+    drawn = [list(line.get_xdata()) for line in axis.lines]
+    assert all([each.low, each.high] in drawn for each in result.comparisons.values())
+
+
+def test_the_latex_table_says_what_it_shows(result):
+    table = result.to_latex()
+    assert r"\caption{The hybrid against each model, on 80 held-out cases" in table and "2 seeds" in table
+    marked = [line.partition("$")[0].strip() for line in table.splitlines() if r"$^\dagger$" in line]
+    assert marked == ["Classical replacement", "No circuit"]
+
+
+def with_verdict(result, verdict):
+    changed = {name: replace(each, verdict=verdict) for name, each in result.comparisons.items()}
+    return replace(
+        result,
+        comparisons=changed | {"no_entanglers": changed["no_circuit"]},
+        arms=result.arms | {"no_entanglers": result.arms["no_circuit"]},
+    )
+
+
+@pytest.mark.parametrize(
+    ("verdict", "argument", "flag"),
+    [
+        ("better", "test=", "qfusion.audit"),
+        ("equivalent", "margin=", "--margin"),
+        ("inconclusive", "seeds=range(8)", "--seeds 0-7"),
+        ("worse", "epochs=", "--epochs"),
+    ],
+)
+def test_each_verdict_has_a_next_step_in_its_own_interface(result, verdict, argument, flag):
+    audit = with_verdict(result, verdict)
+    assert audit.verdict == verdict
+    assert argument in audit.as_dict()["next_step"] and "--" not in audit.as_dict()["next_step"]
+    assert flag in replace(audit, reference="Ours.").as_dict()["next_step"]
+
+
+def test_better_is_said_of_the_hybrid(result):
+    table = BeautifulSoup(with_verdict(result, "better")._repr_html_(), "html.parser").tbody
+    assert {row.find_all("td")[-1].text for row in table.find_all("tr")} == {"hybrid better"}
+
+
+@pytest.mark.parametrize("uses_the_rate", [False, True])
+def test_the_methods_tell_only_what_ran(uses_the_rate, parallel, moons, quick_audit):
+    def train(model, training, validation, rate):
+        optimiser = torch.optim.Adam(model.parameters(), rate if uses_the_rate else 0.1)
+        for _ in range(10):
+            optimiser.zero_grad()
+            # A pass through NumPy hides the cases from the planted branch.
+            x = training[0] if uses_the_rate else torch.from_numpy(training[0].numpy(force=True) + 0.01)
+            torch.nn.functional.cross_entropy(model(x), training[1]).backward()
+            optimiser.step()
+
+    x, y = moons
+    test = (x[47:], y[47:])  # The first three are training cases too.
+    options = {"train": train, "learning_rates": [0.03, 0.1], "controls": ["planted"]}
+    audit = quick_audit(parallel, x[:50], y[:50], test=test, **options)
+    assert ("chose its learning rate from 0.03, 0.1" in audit.methods) == uses_the_rate
+    assert ("As a positive control" in audit.methods) == uses_the_rate
+    assert "We left out of training 3 of the cases" in audit.methods
+    assert f"accuracy was {audit.comparisons['no_circuit'].score_a:.1%}" in audit.methods
+    assert "Frozen" not in audit.methods and "Holm" not in audit.methods

@@ -9,6 +9,7 @@ import torch
 from sklearn.datasets import make_circles
 
 import qfusion
+from qfusion.auditing.names import BASELINES
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(0, 1.5 * np.pi, (300, 2))
@@ -90,7 +91,7 @@ def test_not_better_for_a_serial_model_on_a_linear_target(tutorial):
     assert result.comparisons["no_circuit"].score_b > 0.95  # a real rival, and not a constant
     assert "held" not in result.comparisons
     assert "only path" in result.skipped["held"]
-    assert any(note.startswith("Logistic regression") for note in result.as_dict()["notes"])
+    assert result.as_dict()["notes"][0].startswith("The best classical model here")
 
 
 def test_an_ignored_circuit_ties_every_control_exactly(parallel, readout):
@@ -141,12 +142,12 @@ def test_divergence_is_reported_and_gives_no_verdict(parallel, moons, quick_audi
     assert "diverged" in result.headline
 
 
-def test_logistic_regression_far_ahead_is_not_called_a_match(parallel, moons, quick_audit):
+def test_the_best_baseline_is_named_and_one_far_ahead_is_not_called_a_match(parallel, moons, quick_audit):
     result = quick_audit(parallel, *moons, learning_rates=[1e-9], epochs=1, controls=["baselines"])
     assert result.comparisons["logistic"].difference < -0.15
-    assert result.as_dict()["notes"][0].startswith(
-        ("Logistic regression scores higher", "Logistic regression beats")
-    )
+    best = max(["logistic", "svm", "nearest_neighbour"], key=lambda name: result.comparisons[name].score_b)
+    note = result.as_dict()["notes"][0]
+    assert f"“{BASELINES[best]}”, scores higher than" in note or f"“{BASELINES[best]}”, beats" in note
 
 
 def bend(x):

@@ -11,7 +11,8 @@
    holds each shortcut to the plain way.
 4. Fit: `controls` and `planting` answer in the circuits' place, and `optimisers` has a user's recipe train
    them. `fitting` and `baselines` tune and test each arm, `workers` shares that out, and `folder` keeps it.
-5. Judge: `judging` gives the verdicts, `report` puts them into words, and `result` is what the user gets.
+5. Judge: `judging` gives the verdicts, `report` puts them into words, `rendering` and `figures` lay
+   those out, and `result` is what the user gets.
 
 A model with `fit` and `predict` needs no step 2. `estimators` probes and fits it whole, or `kernel_svms`
 swaps its kernel, whose feature map `feature_maps` looks for.

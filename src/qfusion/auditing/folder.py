@@ -24,7 +24,7 @@ from qfusion.runs.files import write_atomically
 
 FORMAT = 3
 IDENTITY, FITS, WRITTEN = "identity.json", "fits", ".qfusion-written.json"
-RESULTS = ("report.html", "predictions.csv", "result.json", "table.tex")
+RESULTS = ("report.html", "predictions.csv", "result.json", "table.tex", "gains.pdf", "gains.png")
 
 _OPTIONS = ("folds", "metric", "learning_rates", "epochs", "batch_size", "patience", "device")
 EARLIER = "earlier-audit"  # where the files of formats 1 and 2 are kept

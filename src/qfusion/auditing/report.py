@@ -1,38 +1,35 @@
-"""An audit in words, and as terminal text, HTML and LaTeX. Each format escapes users' names."""
+"""An audit in words: the plan, the verdict, the rows of its table and the notes on them."""
 
-import base64
-import io
-import shutil
-import warnings
-from collections.abc import Callable, Iterable
-from importlib import metadata
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
-import jinja2
-import matplotlib as mpl
 import numpy as np
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from tabulate import tabulate
 
 from qfusion.auditing.checks import CHECKED_CASES
-from qfusion.auditing.design import VALIDATION_PARTS, Design, leaks_unchecked
+from qfusion.auditing.design import Design
 from qfusion.auditing.estimators import COMPARES_MODELS, EstimatorProbe
 from qfusion.auditing.judging import Findings, PositiveControl, why_not_learnt
 from qfusion.auditing.kernel_svms import kernel_notes
-from qfusion.auditing.names import ARMS, BASELINES, ESTIMATOR_ARMS, FROZEN, HYBRID, PLANTED, RIVALS, STRESSES
+from qfusion.auditing.names import (
+    ARMS,
+    BASELINES,
+    DECIDING,
+    ESTIMATOR_ARMS,
+    FROZEN,
+    HYBRID,
+    PLANTED,
+    RIVALS,
+    SINE_COSINE,
+    STRESSES,
+)
 from qfusion.auditing.probe import Probe
 from qfusion.auditing.settings import Settings
-from qfusion.data.splits import VALIDATION
-from qfusion.report.forest import draw_forest
-from qfusion.report.style import COLOURS
 from qfusion.stats import METRICS, NO_VERDICT, Comparison, detectable_gain, format_number, guess_spread
 from qfusion.text import printable
 
+OURS = "The model is qfusion's reference hybrid, not yours. Another hybrid could do better or worse."
+# Beside another model's name and score, a bare "better" would read as praise for that model.
+_ABOUT_THE_HYBRID = {"better": "hybrid better", "worse": "hybrid worse"}
 _ADDS_NOTHING = "The circuit adds nothing that matters to this model."
 _CLASSICAL = "The ansatz has no entangling gates, so the circuit is a classical function of what it is given."
 _TITLES = {HYBRID: "Hybrid", PLANTED: "Planted branch", **ARMS, **ESTIMATOR_ARMS, **BASELINES, **STRESSES}
@@ -84,7 +81,7 @@ def adds_auc(audit: Findings) -> bool:
     return audit.settings.metric != "auc"
 
 
-def _beside_auc(audit: Findings, metric_cell: str, auc_cell: str) -> list[str]:
+def beside_auc(audit: Findings, metric_cell: str, auc_cell: str) -> list[str]:
     return [metric_cell, auc_cell] if adds_auc(audit) else [metric_cell]
 
 
@@ -100,11 +97,13 @@ def rows(audit: Findings, *, stresses: bool = False) -> list[Row]:
         Row(
             name,
             title(name),
-            _beside_auc(audit, score(result.score_b, result), auc(audit, name)),
-            _signed(result.difference, result),
-            _interval(result),
+            beside_auc(audit, score(result.score_b, result), auc(audit, name)),
+            signed(result.difference, result),
+            interval(result),
             "< 0.001" if result.p_value < 0.001 else f"{result.p_value:.3f}",
-            "confounded" if result.reason and result.reason == audit.probe.confounded else result.verdict,
+            "confounded"
+            if result.reason and result.reason == audit.probe.confounded
+            else _ABOUT_THE_HYBRID.get(result.verdict, result.verdict),
         )
         for name, result in audit.comparisons.items()
         if (name in STRESSES) == stresses and name != PLANTED
@@ -121,7 +120,7 @@ def plan(design: Design, settings: Settings, probe: Probe, rehearsal: Comparison
         path = f"PennyLane, because {circuit.slow_because}" if circuit.slow_because else "the fast path"
         lines.append(f"Circuit {circuit.name}: {circuit.qubits} qubits, {circuit.angles} angles, on {path}.")
     lines.append(probe.wait if isinstance(probe, EstimatorProbe) else f"Output: read as {probe.reading}.")
-    lines.append(f"Plan: {_scheme(design, settings)}, scored by {rehearsal.metric}.")
+    lines.append(f"Plan: {scheme(design, settings)}, scored by {rehearsal.metric}.")
     if reason := probe.unfair or rehearsal.reason:
         return [*lines, f"There will be no verdict: {reason}."]
     classes = design.sample.classes
@@ -154,34 +153,34 @@ def _guessed_gain(design: Design, metric: str, positive: int | None, seeds: int)
 def headline(audit: Findings) -> str:
     """The verdict in words and then, unless the circuit helps, whether one could have."""
     if audit.is_whole:
-        return f"{_verdict_in_words(audit)} {COMPARES_MODELS}"
+        return f"{verdict_in_words(audit)} {COMPARES_MODELS}"
     if audit.planted is None or audit.verdict in ("better", NO_VERDICT):
-        return _verdict_in_words(audit)
-    return f"{_verdict_in_words(audit)} {positive_control(audit.planted)}"
+        return verdict_in_words(audit)
+    return f"{verdict_in_words(audit)} {positive_control(audit.planted)}"
 
 
-def _verdict_in_words(audit: Findings) -> str:
-    results = {_rival(name): audit.comparisons[name] for name in audit.deciding}
+def verdict_in_words(audit: Findings) -> str:
+    results = {rival(name): audit.comparisons[name] for name in audit.deciding}
     lowest = [(words, result) for words, result in results.items() if result.verdict == audit.verdict]
     if audit.is_whole and audit.verdict != NO_VERDICT:
         words, result = min(lowest, key=lambda pair: pair[1].difference)
         return (
             f"The lowest verdict is against {words}, over which the model gains "
-            f"{_amount(result.difference, result)} of {result.metric} ({_interval(result)})."
+            f"{amount(result.difference, result)} of {result.metric} ({interval(result)})."
         )
     if audit.verdict == "better":
         least = min(results.values(), key=lambda r: r.difference)
         return (
-            f"The circuit helps. The hybrid beats {_joined(results)}; the smallest gain is "
-            f"{_amount(least.difference, least)} of {least.metric}. This is no claim of a quantum advantage: "
+            f"The circuit helps. The hybrid beats {joined(results)}; the smallest gain is "
+            f"{amount(least.difference, least)} of {least.metric}. This is no claim of a quantum advantage: "
             "other classical models may do as well."
         )
     if not lowest and audit.probe.is_classical:
-        beaten = f"The hybrid does beat {_joined(results)}, but owes that to no entanglement."
+        beaten = f"The hybrid does beat {joined(results)}, but owes that to no entanglement."
         return f"{_classical(audit)} {beaten}"
     if not lowest:
         return (
-            f"There is no verdict yet. The hybrid beats {_joined(results)}, but must also beat its own "
+            f"There is no verdict yet. The hybrid beats {joined(results)}, but must also beat its own "
             "circuit without entanglers, and the audit can't see its gates to remove those. Pass twin=, a "
             "function that builds your model without them."
         )
@@ -189,28 +188,28 @@ def _verdict_in_words(audit: Findings) -> str:
     if audit.verdict == NO_VERDICT:
         return f"There is no verdict, because {result.reason}."
     if audit.verdict == "worse":
-        loss = _amount(-result.difference, result)
+        loss = amount(-result.difference, result)
         return f"The circuit hurts. The hybrid trails {words} by {loss} of {result.metric}."
     if audit.verdict == "equivalent":
-        beaten = _joined([w for w, r in results.items() if r.verdict == "better"])
+        beaten = joined([w for w, r in results.items() if r.verdict == "better"])
         beaten = beaten and f", though it beats {beaten}"
         opening = "The circuit adds nothing that a classical layer can't." if beaten else _ADDS_NOTHING
         return (
-            f"{opening} The hybrid is within {_amount(result.margin, result)} of {result.metric} of "
+            f"{opening} The hybrid is within {amount(result.margin, result)} of {result.metric} of "
             f"{words}{beaten}."
         )
     closest, tightest = min(results.items(), key=lambda pair: pair[1].high)
-    bound = f"Any gain over {closest} is below {_amount(tightest.high, tightest, up=True)} of {result.metric}"
+    bound = f"Any gain over {closest} is below {amount(tightest.high, tightest, up=True)} of {result.metric}"
     if tightest.verdict == "equivalent":
         unit = " points" if result.in_percent else ""
         return (
             f"This data does not show that the circuit helps. {bound}, but against {words} the interval runs "
-            f"from {_interval(result)}{unit}."
+            f"from {interval(result)}{unit}."
         )
     return f"This data does not show that the circuit helps, and can't rule it out. {bound}."
 
 
-def _rival(name: str) -> str:
+def rival(name: str) -> str:
     return RIVALS.get(name, f"“{title(name)}”")
 
 
@@ -219,7 +218,7 @@ def _classical(audit: Findings) -> str:
     return same_kernel if audit.tuning else _CLASSICAL
 
 
-def _joined(phrases: Iterable[str]) -> str:
+def joined(phrases: Iterable[str]) -> str:
     *others, last = list(phrases) or [""]
     return f"{', '.join(others)} and {last}" if others else last
 
@@ -258,13 +257,13 @@ def positive_control(planted: PositiveControl) -> str:
         return f"The planted branch has no verdict, because {gain.reason}."
     unit = " points" if gain.in_percent else ""
     measured = (
-        f"a branch that tells the label of {planted.share:.0%} of the cases gains "
-        f"{_signed(gain.difference, gain)}{unit} ({_interval(gain)}) over no circuit"
+        f"a branch that leaks the label of {planted.share:.0%} of the cases, on purpose, gains "
+        f"{signed(gain.difference, gain)}{unit} ({interval(gain)}) over no circuit"
     )
     if planted.finding == "hears":
         shown = "" if gain.verdict == "better" else "the circuit itself beats no circuit, and "
         return f"The model can use a branch in the circuit's place: {shown}{measured}."
-    measured += f", where {_signed(possible.difference, possible)} was possible"
+    measured += f", where {signed(possible.difference, possible)} was possible"
     if planted.finding == "deaf":
         return (
             "A null result here says nothing about circuits, because the model makes little or no use of "
@@ -276,8 +275,8 @@ def positive_control(planted: PositiveControl) -> str:
 
 def notes(audit: Findings) -> list[str]:
     """Everything that qualifies the table."""
-    found = [*_on_logistic(audit), *audit.design.sample.notes, *audit.probe.notes]
-    if audit.probe.is_classical and _classical(audit) not in _verdict_in_words(audit):
+    found = [*_on_the_best_rival(audit), *audit.design.sample.notes, *audit.probe.notes]
+    if audit.probe.is_classical and _classical(audit) not in verdict_in_words(audit):
         found.append(_classical(audit))
     if audit.tuning:
         found += kernel_notes(audit.tuning)
@@ -291,7 +290,7 @@ def notes(audit: Findings) -> list[str]:
             found.append(f"{title(name)} did not learn in {arm.failed_fits} of its fits: {first}.")
     if len(audit.settings.seeds) > 1 and not audit.arms[HYBRID].not_learnt:
         for name, result in audit.comparisons.items():
-            is_told_above = audit.arms[name].not_learnt or f"{result.reason}" in _verdict_in_words(audit)
+            is_told_above = audit.arms[name].not_learnt or f"{result.reason}" in verdict_in_words(audit)
             if result.verdict == NO_VERDICT and name != PLANTED and not is_told_above:
                 found.append(f"{title(name)} has no verdict, because {result.reason}.")
     for circuit in audit.probe.circuits:
@@ -320,227 +319,49 @@ def outlook(audit: Findings) -> list[tuple[int, int, str]]:
     seeds, cases = len(audit.settings.seeds), len(audit.design.tested)
     sizes = [(seeds, cases), (4 * seeds, cases), (seeds, 4 * cases), (4 * seeds, 4 * cases)]
     return [
-        (s, n, _amount(max(detectable_gain(spread, seeds=s, cases=n) for spread in spreads), results[0]))
+        (s, n, amount(max(detectable_gain(spread, seeds=s, cases=n) for spread in spreads), results[0]))
         for s, n in sizes
     ]
 
 
-def methods(audit: Findings) -> str:
-    settings, design, first = audit.settings, audit.design, audit.comparisons[audit.primary[0]]
-    controls = "; ".join(f"{title(n).lower()} ({meaning(n, audit.probe)})" for n in audit.arms if n in ARMS)
-    is_given = design.sample.parts is not None and VALIDATION in design.sample.parts
-    validation = (
-        "the given validation set" if is_given else f"one in {VALIDATION_PARTS} of the training cases"
-    )
-    loss = "class-weighted cross-entropy" if settings.balanced else "cross-entropy"
-    training = (
-        "Training used our own function, which saw no test case."
-        if settings.train
-        else f"Training used AdamW on {loss}, in batches of {settings.batch_size}, for up to "
-        f"{settings.epochs} epochs, stopping after {settings.patience} with no fall in validation loss."
-    )
-    groups = "" if first.groups is None else f" in {first.groups:,} groups"
-    rates = ", ".join(f"{rate:g}" for rate in settings.learning_rates)
-    own_sentences = [
-        f"The controls were: {controls}.",
-        "Each control worked at the scale of the circuit's gates and readouts.",
-        audit.planted
-        and f"As a positive control, a branch in the circuit's place told the label of "
-        f"{audit.planted.share:.0%} of the cases, at the spread of the trained circuit's readouts.",
-        "All shared their splits, random seeds and the initial weights of common parts.",
-        training,
-        f"Each network chose its learning rate from {rates} on {validation}.",
-    ]
-    if isinstance(probe := audit.probe, EstimatorProbe):
-        models = "; ".join(f"{title(name).lower()} ({probe.meanings[name]})" for name in probe.arms)
-        own_sentences = [f"The models were: {models}.", probe.method.format(validation=validation)]
-    rivals = "classical models" if audit.is_whole else "matched controls"
-    sentences = [
-        f"We compared the hybrid model with {rivals}, using {_scheme(design, settings)}, on "
-        f"{len(design.tested):,} held-out cases{groups}.",
-        f"We used qfusion {metadata.version('qfusion')}.",
-        audit.reference and f"The hybrid was qfusion's reference model. {audit.reference}",
-        settings.preprocess is not None and "Preprocessing was fitted on the training cases of each split.",
-        *own_sentences,
-        f"The 95% intervals for the gain in {first.metric} generalise over {first.generalises_over}, and the "
-        f"equivalence margin was {_amount(first.margin, first)}.",
-        f"The verdict is the lowest of those against {_joined(map(_rival, audit.deciding))}.",
-        len(audit.comparisons) > len(audit.deciding)
-        and "The p-values and verdicts of the other trained models are Holm-corrected as one family.",
-    ]
-    return " ".join(sentence for sentence in sentences if sentence)
+def best_rival(audit: Findings) -> str | None:
+    """The model with no circuit in it that scored best. A user's own baselines are taken for such."""
+    classical = (*DECIDING, SINE_COSINE, *BASELINES, *audit.settings.baselines)
+    learnt = [name for name in classical if name in audit.comparisons and not audit.arms[name].not_learnt]
+    return min(learnt, key=lambda name: audit.comparisons[name].difference, default=None)
 
 
-def _on_logistic(audit: Findings) -> list[str]:
-    result = audit.comparisons.get("logistic")
-    if result is None or audit.arms["logistic"].not_learnt or result.verdict == "better":
+def _on_the_best_rival(audit: Findings) -> list[str]:
+    name = best_rival(audit)
+    if name is None or (result := audit.comparisons[name]).verdict == "better":
         return []
-    scores = f"{score(result.score_b, result)} against {score(result.score_a, result)}"
+    how = "is not clearly beaten by"
     if result.verdict == "worse":
-        return [f"Logistic regression beats the hybrid: {scores}."]
-    if result.difference < -result.margin:
-        return [f"Logistic regression scores higher than the hybrid: {scores}."]
-    if result.difference <= result.margin:
-        return [f"Logistic regression scores about the same as the hybrid: {scores}."]
-    return [f"The hybrid is not shown to beat logistic regression, which scores {scores}."]
+        how = "beats"
+    elif abs(result.difference) <= result.margin:
+        how = "scores about the same as"
+    elif result.difference < 0:
+        how = "scores higher than"
+    scores = f"{score(result.score_b, result)} against {score(result.score_a, result)}"
+    kind = "rival" if name in audit.settings.baselines else "classical model"
+    return [f"The best {kind} here, “{title(name)}”, {how} the hybrid: {scores}."]
 
 
-def _scheme(design: Design, settings: Settings) -> str:
+def scheme(design: Design, settings: Settings) -> str:
     scheme = "a fixed test set" if design.name == "fixed" else f"{design.folds}-fold cross-validation"
     return f"{scheme} with {len(settings.seeds)} {'seed' if len(settings.seeds) == 1 else 'seeds'}"
 
 
-def _signed(value: float, like: Comparison) -> str:
+def signed(value: float, like: Comparison) -> str:
     scale, decimals = (100, 1) if like.in_percent else (1, 3)
     return format_number(scale * value, decimals, signed=True)
 
 
-def _interval(result: Comparison) -> str:
-    return f"{_signed(result.low, result)} to {_signed(result.high, result)}"
+def interval(result: Comparison) -> str:
+    return f"{signed(result.low, result)} to {signed(result.high, result)}"
 
 
-def _amount(value: float, like: Comparison, *, up: bool = False) -> str:
+def amount(value: float, like: Comparison, *, up: bool = False) -> str:
     """With `up`, a bound is rounded so that it stays true."""
     value = np.ceil(value * 1000) / 1000 if up else value
     return f"{format_number(100 * value, 1)} points" if like.in_percent else format_number(value, 3)
-
-
-OURS = "The model is qfusion's reference hybrid, not yours. Another hybrid could do better or worse."
-
-_COLOUR_KEY = {"twin": "decides the verdict", "control": "explains it", "baseline": "a plain baseline"}
-# tabulate escapes the other special marks. A row that starts with [ or * would be read as an option of \\.
-_LATEX = str.maketrans({"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", "−": "$-$"})
-_FIGURE_STYLE: Any = {
-    "font.size": 11,
-    "legend.frameon": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "qfusion",
-    "text.parse_math": False,
-    "text.usetex": False,
-}
-_PAGES = jinja2.Environment(
-    loader=jinja2.PackageLoader("qfusion.auditing"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-
-
-def as_text(audit: Findings) -> str:
-    text, first = io.StringIO(), audit.comparisons[audit.primary[0]]
-    width = min(max(shutil.get_terminal_size().columns, 80), 100)
-    console = Console(
-        file=text, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
-    )
-    console.print(f"Verdict: {audit.verdict}\n{headline(audit)}")
-    if audit.reference:
-        console.print(OURS)
-    console.print(f"\n{own_scores(audit)} Against:")
-    table = Table("", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in (*_beside_auc(audit, "Score", "AUC"), "Gain", "95% interval"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("Verdict", no_wrap=True)
-    for row in [*rows(audit), *rows(audit, stresses=True)]:
-        name = f"{row.title} *" if row.name in audit.deciding else row.title
-        table.add_row(name, *row.scores, row.gain, row.interval, row.verdict)
-    console.print(table)
-    unit = " Gains are in points." if first.in_percent else ""
-    console.print(f"* decides the verdict. Other models' verdicts are Holm-corrected.{unit}\n")
-    bullets = Table.grid(padding=(0, 1))
-    for note in [*notes(audit), *audit.leaks]:
-        bullets.add_row("-", note)
-    console.print(bullets)
-    return "\n".join(line.rstrip() for line in text.getvalue().rstrip().splitlines())
-
-
-def as_html(audit: Findings, page: str) -> str:
-    return _PAGES.get_template(f"{page}.html").render(
-        audit=audit,
-        sample=audit.design.sample,
-        first=audit.comparisons[audit.primary[0]],
-        deciding=audit.deciding,
-        adds_auc=adds_auc(audit),
-        tuning=audit.tuning,
-        title=title,
-        meaning=meaning,
-        rows=rows,
-        notes=notes,
-        own_scores=own_scores,
-        outlook=outlook,
-        methods=methods,
-        positive_control=positive_control,
-        ours=OURS,
-        forest=_as_image(_draw_forest, audit),
-        curves=_as_image(_draw_curves, audit) if page == "report" and _has_curves(audit) else None,
-        unchecked=leaks_unchecked(audit.design),
-    )
-
-
-def as_latex(audit: Findings) -> str:
-    first = audit.comparisons[audit.primary[0]]
-    gain = "Gain (points)" if first.in_percent else "Gain"
-    scores = _beside_auc(audit, first.metric[0].upper() + first.metric[1:], "AUC")
-    numbers = [*scores, gain, "95% interval", "p"]
-    hybrid = [title(HYBRID), *_beside_auc(audit, score(first.score_a, first), auc(audit, HYBRID)), *[""] * 4]
-    others = [[row.title, *row.scores, row.gain, row.interval, row.p, row.verdict] for row in rows(audit)]
-    table = tabulate(
-        [hybrid, *others],
-        ["Model", *numbers, "Verdict"],
-        tablefmt="latex_booktabs",
-        disable_numparse=True,
-        colalign=["left", *["right"] * len(numbers), "left"],
-    )
-    return f"% needs \\usepackage{{booktabs}}\n{table.translate(_LATEX)}\n"
-
-
-def _as_image(draw: Callable[[Figure, Findings], None], audit: Findings) -> str:
-    """An SVG image as a data address."""
-    image = io.BytesIO()
-    with mpl.rc_context(_FIGURE_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        figure = Figure(layout="constrained", facecolor="white")
-        draw(figure, audit)
-        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-
-
-def _draw_forest(figure: Figure, audit: Findings) -> None:
-    results: dict[str, Comparison] = {}
-    kinds = {}
-    for row in rows(audit):
-        label = row.title[:30]
-        if label in results:  # shortened names must still differ
-            label = f"{row.title[:26]} ({len(results)})"
-        results[label] = audit.comparisons[row.name]
-        kind = "control" if row.name in ARMS | ESTIMATOR_ARMS else "baseline"
-        kinds[label] = "twin" if row.name in audit.deciding else kind
-    draw_forest(figure, results, {label: COLOURS[kind] for label, kind in kinds.items()})
-    shown = [kind for kind in _COLOUR_KEY if kind in kinds.values()]
-    marks = [Line2D([], [], color=COLOURS[kind], marker="o", label=_COLOUR_KEY[kind]) for kind in shown]
-    figure.legend(handles=marks, loc="outside lower center", ncols=len(marks))
-    figure.set_figheight(figure.get_figheight() + 0.35)
-
-
-def _has_curves(audit: Findings) -> bool:
-    return any(fit.losses for name in (HYBRID, *audit.primary) for fit in audit.arms[name].fits)
-
-
-def _draw_curves(figure: Figure, audit: Findings) -> None:
-    figure.set_size_inches(6.8, 2.9)
-    axes = figure.subplots(1, 3, sharex=True, sharey=True)
-    colours = {"training": "0.65", "validation": COLOURS["hybrid"]}
-    for axis, name in zip(axes, (HYBRID, *audit.primary), strict=True):
-        for column, colour in enumerate(colours.values()):
-            curves = [
-                [(n, pair[column]) for n, pair in enumerate(f.losses, 1)] for f in audit.arms[name].fits
-            ]
-            axis.add_collection(LineCollection([c for c in curves if c], colors=colour, linewidths=0.7))
-        axis.set_title(title(name), size="medium")
-        axis.set_xlabel("epoch")
-        axis.locator_params(nbins=4)
-        axis.locator_params(axis="x", integer=True)
-    axes[0].autoscale()
-    axes[0].set(ylabel="cross-entropy", ylim=(0, None))
-    marks = [Line2D([], [], color=colour, label=part) for part, colour in colours.items()]
-    figure.legend(handles=marks, loc="outside upper center", ncols=2)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
-from qfusion.auditing import report
+from qfusion.auditing import figures, rendering, report
 from qfusion.auditing.folder import RESULTS, write_results
 from qfusion.auditing.judging import Findings
 from qfusion.text import printable
@@ -32,6 +33,8 @@ class Audit(Findings):
     ----------
     verdict, headline
         The lowest of the verdicts against the deciding controls, and the same in words.
+    methods
+        A paragraph for a paper, on what ran and what it found.
     checks
         What the audit checked of itself, and whether each check passed.
     comparisons
@@ -45,6 +48,10 @@ class Audit(Findings):
     @property
     def headline(self) -> str:
         return report.headline(self)
+
+    @property
+    def methods(self) -> str:
+        return rendering.methods(self)
 
     @property
     def checks(self) -> dict[str, bool]:
@@ -78,6 +85,7 @@ class Audit(Findings):
         return {
             "verdict": self.verdict,
             "headline": self.headline,
+            "next_step": rendering.next_step(self),
             "model": "qfusion's reference hybrid" if self.reference else "yours",
             "metric": self.settings.metric,
             "margin": float(self.settings.margin),
@@ -110,14 +118,22 @@ class Audit(Findings):
 
     def to_html(self) -> str:
         """The whole report, as one page that needs no other file."""
-        return report.as_html(self, "report")
+        return rendering.as_html(self, "report")
 
     def to_latex(self) -> str:
-        """The table of comparisons, for booktabs."""
-        return report.as_latex(self)
+        """The comparisons as a LaTeX `table` with its caption, for booktabs."""
+        return rendering.as_latex(self)
+
+    def plot(self) -> Figure:
+        """The hybrid's gain over each model, as a figure that a notebook shows and `savefig` writes."""
+        import matplotlib.pyplot as plt  # Without it, a notebook does not know how to show a figure.
+
+        figure = figures.draw_gains(plt.figure(), self)
+        plt.close(figure)  # or it would show twice
+        return figure
 
     def save(self, folder: str | Path) -> None:
-        """Write report.html, predictions.csv, result.json and table.tex.
+        """Write report.html, predictions.csv, result.json, table.tex, gains.pdf and gains.png.
 
         Parameters
         ----------
@@ -131,14 +147,18 @@ class Audit(Findings):
             json.dumps(self.as_dict(), indent=2),
             self.to_latex(),
         )
-        contents = {name: text.encode() for name, text in zip(RESULTS, texts, strict=True)}
-        write_results(Path(folder).expanduser(), contents)
+        figure = figures.draw_gains(Figure(), self)
+        files = [
+            *(text.encode() for text in texts),
+            *(figures.as_file(figure, kind) for kind in ("pdf", "png")),
+        ]
+        write_results(Path(folder).expanduser(), dict(zip(RESULTS, files, strict=True)))
 
     def __repr__(self) -> str:
-        return report.as_text(self)
+        return rendering.as_text(self)
 
     def _repr_html_(self) -> str:
-        return report.as_html(self, "summary")
+        return rendering.as_html(self, "summary")
 
 
 def _inert(value: object) -> str:
