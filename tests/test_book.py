@@ -41,11 +41,12 @@ def lint_cells(pages, scratch):
             if cell.cell_type == "code":
                 cells.append(cell.source)
             else:
-                cells += re.findall(r"\{eval\}`([^`]+)`", cell.source)
+                # A role can't be broken across lines, so it may be long.
+                cells += [f"{role}  # noqa: E501" for role in re.findall(r"\{eval\}`([^`]+)`", cell.source)]
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(each) for each in cells])
         nbformat.write(notebook, scratch / f"{page.parent.name}-{page.stem}.ipynb")
-    # Cells hold whole sentences, so their lines may be as long as the page's. A page may import anywhere.
-    options = ["--no-cache", "--output-format", "concise", "--ignore", "E501,E402"]
+    # A page may import anywhere.
+    options = ["--no-cache", "--output-format", "concise", "--ignore", "E402,RUF100"]
     command = [sys.executable, "-m", "ruff", "check", "--config", "pyproject.toml", *options, str(scratch)]
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
