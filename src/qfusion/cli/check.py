@@ -5,14 +5,12 @@ import re
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from qfusion import stats
 from qfusion.cli.options import Encoding, Sheet
-
-if TYPE_CHECKING:
-    from qfusion.stats.printed import Consistency
 
 app = typer.Typer(
     help="Check a paper's printed numbers. Type each as printed, trailing zeros included.",
@@ -40,9 +38,7 @@ def mean(
     as_json: AsJson = False,
 ) -> None:
     """Can this accuracy or recall come from whole counts?"""
-    from qfusion.stats.printed import check_mean
-
-    _show(check_mean(number, cases=cases, runs=runs), as_json)
+    _show(stats.printed.check_mean(number, cases=cases, runs=runs), as_json)
 
 
 @app.command()
@@ -56,9 +52,7 @@ def f1(
     as_json: AsJson = False,
 ) -> None:
     """Is this F1 possible for this precision and recall?"""
-    from qfusion.stats.printed import check_f1
-
-    _show(check_f1(number, precision=precision, recall=recall, averaged=averaged), as_json)
+    _show(stats.printed.check_f1(number, precision=precision, recall=recall, averaged=averaged), as_json)
 
 
 @app.command()
@@ -77,14 +71,11 @@ def confusion(
     as_json: AsJson = False,
 ) -> None:
     """Does this confusion matrix give the stated numbers?"""
-    from qfusion.stats.printed import MATRIX_METRICS, check_confusion
-
-    numbers = zip(
-        MATRIX_METRICS, (accuracy, balanced_accuracy, recall, specificity, precision, f1), strict=True
-    )
+    given = (accuracy, balanced_accuracy, recall, specificity, precision, f1)
+    numbers = zip(stats.printed.MATRIX_METRICS, given, strict=True)
     stated = {name: number for name, number in numbers if number is not None}
     names = [name.strip() for name in classes.split(",")] if classes else None
-    _show(check_confusion(_parse_matrix(matrix), stated, runs=runs, classes=names), as_json)
+    _show(stats.printed.check_confusion(_parse_matrix(matrix), stated, runs=runs, classes=names), as_json)
 
 
 @app.command()
@@ -95,9 +86,7 @@ def difference(
     as_json: AsJson = False,
 ) -> None:
     """Could these two accuracies differ significantly, whichever cases each got wrong?"""
-    from qfusion.stats.printed import check_difference
-
-    _show(check_difference(first, second, cases=cases), as_json)
+    _show(stats.printed.check_difference(first, second, cases=cases), as_json)
 
 
 @app.command()
@@ -153,5 +142,5 @@ def _parse_matrix(text: str) -> list[list[int]]:
     return [[int(cell) for cell in row] for row in rows if row]
 
 
-def _show(check: "Consistency", as_json: bool) -> None:
+def _show(check: "stats.printed.Consistency", as_json: bool) -> None:
     typer.echo(json.dumps(asdict(check)) if as_json else check.sentence)

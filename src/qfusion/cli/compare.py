@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
+from qfusion import stats
 from qfusion.cli.options import DecimalMark, Encoding, Sheet
+from qfusion.text import listed, printable
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from qfusion.stats import Comparison
 
 # Spelled out so that --help needs no NumPy; a test keeps them equal to those of qfusion.stats.
 Metric = Literal[
@@ -121,12 +122,10 @@ def compare(
     Columns: model, seed, case, label, prediction; optionally fold, group and p_CLASS for each class.
     A column or a file for each model may replace model. With no label, the rows are scores of seeds or folds.
     """
-    from qfusion import stats
     from qfusion.readers.cells import spelling_notes
     from qfusion.readers.long_table import ROLES, read_long_table
     from qfusion.readers.predictions import pair_predictions
     from qfusion.readers.scores import pair_scores
-    from qfusion.text import listed, printable
 
     a, b = _model_names(files, a, b)
     named = {
@@ -192,7 +191,7 @@ def compare(
 
 
 class _Outcome(NamedTuple):
-    result: "Comparison"
+    result: "stats.Comparison"
     metric: str
     unused_columns: list[str]
     advice: list[str]
@@ -218,7 +217,6 @@ def _by_dataset(
     """The rows of each data set, or of the `wanted` one."""
     from qfusion.readers.cells import value_key
     from qfusion.readers.long_table import read_names
-    from qfusion.text import listed
 
     table = read_names(table, [], optional=["dataset"])
     if "dataset" not in table:
@@ -238,10 +236,8 @@ def _by_dataset(
 
 def _compare_predictions(
     paired: dict[str, Any], metric: str, margin: float, positive: str | None, *, deterministic: bool
-) -> "Comparison":
-    from qfusion import stats
+) -> "stats.Comparison":
     from qfusion.readers.cells import value_key
-    from qfusion.text import listed
 
     labels, classes, design = paired["y"], paired["classes"], paired["design"]
     if stats.METRICS[metric].reads in ("positive", "negative"):
@@ -262,8 +258,6 @@ def _compare_predictions(
 def _advise(paired: dict[str, Any], unused: list[str], *, deterministic: bool) -> list[str]:
     """What the table suggests that the user may have overlooked."""
     import numpy as np
-
-    from qfusion.text import listed
 
     advice = []
     if unused:
@@ -287,10 +281,8 @@ def _compare_scores(
     margin: float,
     test_cases: int | None,
     test_fraction: float | None,
-) -> "Comparison":
+) -> "stats.Comparison":
     """`scores` has the shape (2, seeds, folds)."""
-    from qfusion import stats
-    from qfusion.stats.verdicts import NO_VERDICT
 
     kind = stats.METRICS.get(name)
     _, seeds, folds = scores.shape
@@ -323,7 +315,7 @@ def _compare_scores(
         scope = "the folds of this cross-validation"
         result = replace(
             result,
-            verdict=NO_VERDICT,
+            verdict=stats.NO_VERDICT,
             reason=reason,
             seeds=1,
             design="cross_validation",

@@ -1,3 +1,4 @@
+from . import printed as printed
 from .comparisons import compare as compare
 from .designs import DESIGNS as DESIGNS
 from .formatting import format_number as format_number
