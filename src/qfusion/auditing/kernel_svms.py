@@ -44,13 +44,13 @@ from qfusion.circuits import QuantumKernel
 MOST_CASES = 3000  # up to 18 Gram matrices are kept
 SPREADS = 2.0 ** np.arange(-5, 3)  # the standard deviations that the scales give the inputs
 PENALTIES = (0.1, 1, 10, 100)  # the SVM's C
-NEAR_IDENTITY = 0.02  # the mean entry off the diagonal
+NEAR_IDENTITY = 0.1  # the mean entry off the diagonal; unrelated states of four qubits give 0.06
 RIDGE, GEOMETRY_CASES = 0.01, 200  # of the geometric difference
 _TRIAL_CASES = 16
 
 _MEANINGS = {
     HYBRID: "the SVM with the quantum kernel, tuned",
-    OWN_SETTING: "the same with the input scale and C as they were given",
+    OWN_SETTING: "the quantum kernel with the input scale and C as they were given",
     REPLACEMENT: "a Gaussian kernel",
     NO_CIRCUIT: "a linear kernel",
     SINE_COSINE: "the kernel ∏ cos²((x − y)/2), whose features are products of sines and cosines",
@@ -179,7 +179,7 @@ def probe_kernel_svm(model: Any, first: PreparedSplit, splits: int) -> Estimator
         marks=marks,
         wait=wait,
         meanings=_MEANINGS,
-        method=_METHOD,
+        method=_METHOD + (" Tuned SVMs weighed the classes equally." if settings.balanced else ""),
         **NO_NETWORK,
     )
 
