@@ -13,6 +13,7 @@ import torch
 from sklearn.preprocessing import FunctionTransformer
 from torch import nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils.checkpoint import checkpoint
 
 import qfusion
 from qfusion import CircuitLayer
@@ -221,6 +222,15 @@ def test_a_loop_over_rows_never_runs_the_quantum_function_in_training(style, mon
     assert not calls
 
 
+def test_a_checkpointed_circuit_gives_the_same_audit():
+    class Checkpointed(Plain):
+        def run(self, x):
+            return checkpoint(self.quantum, x, use_reentrant=False)
+
+    for name, arm in audit(Checkpointed).arms.items():
+        np.testing.assert_allclose(arm.probabilities, audit_of_plain().arms[name].probabilities, atol=1e-4)
+
+
 def test_a_routed_model_has_the_values_and_gradients_of_pennylane():
     """Two calls with their own weights, the second fed by the first, and measurements of unequal sizes."""
 
@@ -395,6 +405,38 @@ def test_a_circuit_in_preprocessing_is_replaced_in_the_controls():
     np.testing.assert_allclose(no_circuit, X[rows] - X[rows].mean(axis=0), atol=1e-4)
     assert np.abs(replaced).max() < 1 and not np.allclose(replaced, hybrid, atol=0.1)
     assert "preprocess=" in result.skipped["held"]
+
+
+def measured_midway(inputs, weights):
+    qml.AngleEmbedding(inputs, range(2))
+    qml.cond(qml.measure(0), qml.RY)(weights[0], wires=1)
+    return [qml.expval(qml.Z(1)), qml.expval(qml.X(1))]
+
+
+def branching(inputs, weights):
+    for wire in range(2):
+        if inputs[wire] > 1:
+            qml.X(wire)
+    return gates(torch.zeros(2), weights)
+
+
+def with_a_matrix(inputs, weights):
+    qml.QubitUnitary(np.array([[0, 1], [1, 0]]), 0)
+    return gates(inputs, weights)
+
+
+@pytest.mark.parametrize("function", [measured_midway, branching, with_a_matrix])
+def test_unusual_gates_keep_their_results_and_still_give_the_controls_the_data(function):
+    qnode, models = qml.QNode(function, qml.device("default.qubit")), []
+
+    def make_model():
+        return nn.Sequential(layer(torch.rand(2), CircuitLayer, qnode), nn.Linear(2, 2))
+
+    result = audit(make_model, train=lambda model, *_: models.append(model))
+    readouts = [torch.stack(qnode(row, models[0][0].weights)) for row in torch.tensor(X[32:])]
+    expected = models[0][1](torch.stack(readouts).float()).softmax(dim=1).detach()
+    np.testing.assert_allclose(result.arms["hybrid"].probabilities[0], expected, atol=1e-5)
+    assert len(np.unique(result.arms["classical_replacement"].probabilities[0], axis=0)) > 2
 
 
 def test_a_dead_row_fails_that_fit_alone():

@@ -91,7 +91,7 @@ class PennyLaneCall:
     def slow_because(self) -> str | None:
         """Why our simulator can't run it."""
         if not self.caller.fast:
-            return "a quicker way did not repeat its results"
+            return qnode_obstacle(self.qnode) or "a quicker way did not repeat its results"
         return qnode_obstacle(self.qnode) or next(filter(None, map(Gates.obstacle, self.parts)), None)
 
     def run(self, *, entanglers: bool = True) -> Any:

@@ -9,6 +9,7 @@ from torch import Tensor
 from qfusion.auditing.calls import Call
 from qfusion.auditing.controls import StandIns
 from qfusion.auditing.networks import Network, all_seeded
+from qfusion.auditing.routing import autograd_state
 from qfusion.circuits._simulator.batching import random_streams
 
 CHECKED_CASES = 3
@@ -47,7 +48,8 @@ def _behaviour(network: Network, rows: Tensor, *, with_shortcuts: bool) -> tuple
     effects: list[object] = []
 
     def run_and_note(call: Call) -> Any:
-        effects.append(call.name)
+        # A checkpointed part must run again just as it first did, which a shortcut can't promise.
+        effects.append((call.name, with_shortcuts and autograd_state.is_bw))
         return call.run()
 
     attributes = {module: dict(vars(module)) for module in network.modules() if module is not network}

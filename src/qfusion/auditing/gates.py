@@ -24,13 +24,7 @@ from qfusion.circuits._simulator.circuit import Circuit
 from qfusion.circuits._simulator.edits import Edits
 from qfusion.circuits._simulator.output_shape import OutputShape
 from qfusion.circuits._simulator.outside_state import SelfContained
-from qfusion.circuits._simulator.tapes import (
-    Recording,
-    all_wires,
-    exclusive_pennylane,
-    flatten,
-    with_explicit_wires,
-)
+from qfusion.circuits._simulator.tapes import Recording, all_wires, flatten, with_explicit_wires
 
 # Names a column alike in every call that has that gate: (gate, wires, which such gate, which entry).
 # A gate's mere presence is the entry `PRESENT`, for circuits whose gates come and go.
@@ -125,11 +119,16 @@ class Form:
     """What the calls of a function with arguments of the same shapes have in common."""
 
     layout: Layout
-    is_batch: bool  # whether PennyLane gives each result a batch axis
+    tape: QuantumScript  # of one such call
     wires: qml.wires.Wires
     measured: tuple[str, ...]  # a name for each measurement
     result_shapes: tuple[tuple[int, ...], ...]  # for one sample
     returned: Any  # the measurements, nested as the function returned them
+
+    @property
+    def is_batch(self) -> bool:
+        """Whether PennyLane gives each result a batch axis."""
+        return self.tape.batch_size is not None
 
     @cached_property
     def joined(self) -> OutputShape:
@@ -167,13 +166,11 @@ class Gates(NamedTuple):
         """Why our simulator can't run these gates."""
         if not self.table.shape[1]:
             return "its gates get no numbers"
-        plan = self.form.layout.circuits[True].plan(self.lifted(), {})
+        try:
+            plan = self.form.layout.circuits[True].plan(self.lifted(), {})
+        except Exception as error:  # as for a gate that hangs on a measurement
+            return f"its gates can't be rebuilt from their numbers ({error})"
         return None if plan.traced else plan.reason
-
-    def tape(self) -> QuantumScript:
-        """The circuit for the first sample."""
-        with exclusive_pennylane():
-            return qml.tape.make_qscript(self.form.layout)(self.lifted()[0].detach().cpu())
 
 
 def split_off_parameters(recording: Recording, qnode: qml.QNode) -> tuple[Form, list[tuple[Any, int]]]:
@@ -203,7 +200,7 @@ def split_off_parameters(recording: Recording, qnode: qml.QNode) -> tuple[Form, 
     if any(isinstance(m, qml.measurements.CountsMP) for m in tape.measurements):
         raise ValueError("qml.counts gives a dictionary, which is no tensor. Return qml.probs instead.")
     results = tuple(tuple(m.shape(qnode.shots.total_shots, len(wires))) for m in tape.measurements)
-    form = Form(layout, tape.batch_size is not None, wires, tuple(measured), results, recording.returned)
+    form = Form(layout, tape, wires, tuple(measured), results, recording.returned)
     return form, parameters
 
 

@@ -78,7 +78,7 @@ class Observed:
         if self.has_gates:
             gates = self.first.parts[0]
             kinds, scale = gates.form.joined, torch.ones_like(centre)
-            middle, reach = centre.new_tensor(readout_ranges(gates.tape().measurements, kinds)).T
+            middle, reach = centre.new_tensor(readout_ranges(gates.form.tape.measurements, kinds)).T
         else:
             sums = self.readouts.sum(dim=1)
             are_shares = bool((self.readouts >= 0).all() and ((sums - 1).abs() < 1e-3).all())

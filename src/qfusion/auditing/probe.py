@@ -190,7 +190,7 @@ def _examine(make_model: Factory, split: PreparedSplit, name: str) -> tuple[Blue
         notes.append("The model fails if a layer's tuple of measurements is stacked, so it was joined.")
     has_lazy_layers = any(map(is_lazy, call_factory(make_model).parameters()))
     blueprint = replace(blueprint, needs_first_pass=has_lazy_layers or bool(network.outside))
-    blueprint = _with_checked_shortcuts(blueprint, other.nudged(), split, name)
+    blueprint = _with_checked_shortcuts(blueprint, split, name)
     outputs = outputs_as_weights_move(network, rows)
     output = read_output(outputs, blueprint.classes, settings.output if is_ours_to_take_apart else None)
     return replace(blueprint, output=output), outputs.shape[2], notes
@@ -241,9 +241,7 @@ def _with_a_way_to_call(blueprint: Blueprint, inputs: Tensor, rows: Tensor) -> B
     raise ValueError(f"The model fails on a batch of shape {shape}: {failures[0]}") from failures[0]
 
 
-def _with_checked_shortcuts(
-    blueprint: Blueprint, spare: Network, split: PreparedSplit, name: str
-) -> Blueprint:
+def _with_checked_shortcuts(blueprint: Blueprint, split: PreparedSplit, name: str) -> Blueprint:
     """As many shortcuts as repeat what the model does without them."""
     rows = split.examples(PROBE_CASES)
 
@@ -256,6 +254,7 @@ def _with_checked_shortcuts(
     blueprint = replace(blueprint, fast=holds(blueprint))
     if split.settings.train is not None:  # it might unfreeze something
         return blueprint
+    spare = blueprint.build(0, split.inputs(name)).nudged()
     trained = {spare.get_parameter(path) for path in gradients(spare.train(), rows)[1]}
     frozen = outermost_frozen(spare.model, trained)
     frozen = [part for part in frozen if holds(replace(blueprint, frozen_parts=FrozenParts([part])))]
@@ -354,9 +353,9 @@ def _described(circuit: Observed, angle_gradients: list[Tensor]) -> CircuitFacts
     facts = CircuitFacts(repr(call.name), len(sizes) - 1, int((sizes[1:] <= 1e-5 * sizes.max()).sum()))
     if not circuit.has_gates:
         return facts
-    layouts = {gates.form.layout: gates for each in circuit.calls for gates in each.parts}
-    tape, wires = call.parts[0].tape(), call.parts[0].form.wires
-    entanglers = max(len(split_entanglers(gates.tape().operations)[1]) for gates in layouts.values())
+    layouts = {gates.form.layout: gates.form.tape for each in circuit.calls for gates in each.parts}
+    tape, wires = call.parts[0].form.tape, call.parts[0].form.wires
+    entanglers = max(len(split_entanglers(each.operations)[1]) for each in layouts.values())
     opened = tape.copy(operations=list(opened_gates(tape.operations)))
     drawing = qml.drawer.tape_text(opened, wire_order=wires, show_matrices=False)
     return CircuitFacts(*facts[:3], len(wires), entanglers, call.slow_because, drawing)

@@ -29,7 +29,7 @@ NAME_IT = "Name the module that runs it with quantum=, and the audit will replac
 IS_THE_MODEL = "_audited_by_qfusion"  # an attribute of the model, by which its copies are known
 
 current_router: ContextVar["Router | None"] = ContextVar("router", default=None)
-_autograd = ModuleTracker()  # its `is_bw` tells whether a backward pass is running
+autograd_state = ModuleTracker()  # its `is_bw` tells whether a backward pass is running
 
 
 class Router(Caller):
@@ -90,7 +90,7 @@ class Router(Caller):
         raise ValueError(self._refusal)
 
     def _on_qnode(self, call: Any, qnode: qml.QNode, /, *args: Any, **kwargs: Any) -> Any:
-        if not torch.is_grad_enabled() and _autograd.is_bw:  # a checkpointed part is run with gradients on
+        if not torch.is_grad_enabled() and autograd_state.is_bw:  # a checkpointed part is run with gradients on
             return self._on_execution(call, qnode, *args, **kwargs)
         return unintercepted(self.answer, QNodeCall(self, qnode, *self.before_call((args, kwargs))))
 
@@ -113,7 +113,7 @@ class Router(Caller):
         return forward(module, *args, **kwargs)  # which may lead to a QNode
 
     def _on_execution(self, execute: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not _autograd.is_bw:
+        if not autograd_state.is_bw:
             self.refuse("The model executes a circuit with no QNode.")
         if self.replaces_circuits:
             self.refuse("The model runs a circuit in its own backward pass.")
