@@ -90,7 +90,7 @@ class Router(Caller):
         raise ValueError(self._refusal)
 
     def _on_qnode(self, call: Any, qnode: qml.QNode, /, *args: Any, **kwargs: Any) -> Any:
-        if not torch.is_grad_enabled() and autograd_state.is_bw:  # a checkpointed part is run with gradients on
+        if not torch.is_grad_enabled() and autograd_state.is_bw:  # unlike a checkpointed part
             return self._on_execution(call, qnode, *args, **kwargs)
         return unintercepted(self.answer, QNodeCall(self, qnode, *self.before_call((args, kwargs))))
 
