@@ -1,0 +1,17 @@
+from .controls import EntanglerReport as EntanglerReport
+from .controls import classical_replacement as classical_replacement
+from .controls import entangler_report as entangler_report
+from .controls import frozen as frozen
+from .controls import held_at_mean as held_at_mean
+from .controls import redrawn as redrawn
+from .controls import with_noise as with_noise
+from .controls import with_shots as with_shots
+from .controls import without_entanglers as without_entanglers
+from .entanglement import concurrence as concurrence
+from .entanglement import entanglement_entropy as entanglement_entropy
+from .kernel import QuantumKernel as QuantumKernel
+from .layer import CircuitLayer as CircuitLayer
+from .surgery import circuit_inputs as circuit_inputs
+from .surgery import find_circuits as find_circuits
+from .surgery import hold_circuits as hold_circuits
+from .surgery import replace_circuits as replace_circuits
