@@ -35,7 +35,7 @@ def draw_gains(figure: Figure, audit: Findings) -> Figure:
     axis = figure.subplots()
     axis.axvspan(-scale * first.margin, scale * first.margin, color="0.9", linewidth=0)
     axis.axvline(0, color="0.6", linewidth=0.8)
-    label = {"transform": axis.get_yaxis_transform(), "va": "bottom", "in_layout": False}
+    label: Any = {"transform": axis.get_yaxis_transform(), "va": "bottom", "in_layout": False}
     for y, row in enumerate(rows):
         result, decides = audit.comparisons[row.name], row.name in audit.deciding
         colour = COLOURS["hybrid" if decides else "baseline"]
