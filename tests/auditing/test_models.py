@@ -387,6 +387,16 @@ def test_qiskits_connector_is_found_and_never_runs_in_a_stand_in(tmp_path, capsy
     assert "Resuming: 3 of 3" in capsys.readouterr().out
 
 
+def test_a_layer_that_the_circuit_starves_of_gradients_is_not_taken_for_a_frozen_one():
+    class Detaching(nn.Module):
+        def forward(self, x):
+            return x.detach().cos()
+
+    starved = type("Starved", (Plain,), {"make": lambda self, _: setattr(self, "quantum", Detaching())})
+    result = audit(starved, quantum=Detaching)
+    assert "'down.bias', 'down.weight' would learn in the controls" in result.headline
+
+
 def test_a_circuit_in_preprocessing_is_replaced_in_the_controls():
     angles, seen = np.array([0.3, -0.8]), []
 

@@ -41,7 +41,9 @@ class FrozenParts:
         keys = [(name, _digest(case)) for case in args[0]]
         if missing := [row for row, key in enumerate(keys) if key not in known]:
             # Never a batch of one, which a squeeze() would turn into no batch.
-            outputs = forward(args[0][missing if len(missing) > 1 else missing * 2]).detach()
+            outputs = forward(args[0][missing if len(missing) > 1 else missing * 2])
+            if outputs.requires_grad:  # it may only seem frozen, behind a circuit that passes no gradient
+                raise RuntimeError(f"{name} could learn, so its outputs can't be kept.")
             known.update((keys[row], output) for row, output in zip(missing, outputs, strict=False))
             self._bytes += outputs.nbytes + _BYTES_TO_KEEP_ONE * len(missing)
         return torch.stack([known[key] for key in keys])
