@@ -30,7 +30,8 @@ def with_copies(sample: Sample) -> Sample:
     elif (measurements := sum(numbers.nunique() > FEW)) >= 2:
         # A few measurements agree by chance, so then the categories must agree too.
         points = sketch(numbers if measurements > 3 else sample.table)
-        copies = _with_near_copies(points, sample.y, copies, measurements)
+        near = _with_near_copies(points, sample.y, copies, measurements)
+        copies = copies if _is_a_crowd(near, copies) else near
     surplus = len(sample) - copies.max() - 1
     found = f"Exact or near copies of other cases: {surplus:,}. No copy of a test case is trained on."
     return replace(sample, copies=copies, leaks=(*sample.leaks, found) if surplus else sample.leaks)
@@ -53,9 +54,14 @@ def _with_near_images(x: np.ndarray, y: np.ndarray, exact: np.ndarray) -> np.nda
     if x[0].size > 16 and np.isfinite(x).all():
         for background in (None, x.mean(axis=0, dtype=np.float32)):
             copies = _with_near_copies(x if background is None else x - background, y, exact)
-            if np.bincount(copies).max() <= max(len(x) / 10, 10, np.bincount(exact).max()):
+            if not _is_a_crowd(copies, exact):
                 return copies
     return exact
+
+
+def _is_a_crowd(near: np.ndarray, exact: np.ndarray) -> bool:
+    """Whether so many cases resemble one another, as in a far cluster, that it is no sign of copying."""
+    return bool(np.bincount(near).max() > max(len(near) / 10, 10, np.bincount(exact).max()))
 
 
 def _with_near_copies(x: np.ndarray, y: np.ndarray, copies: np.ndarray, measurements: int = 0) -> np.ndarray:
