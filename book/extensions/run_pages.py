@@ -4,11 +4,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+from build_inputs import files_imported
 from forked_kernels import warm_up
 from myst_nb.core.execute import inline
 from page_client import CAN_FORK, PageClient
-
-from qfusion.cli.build_inputs import files_imported
 
 # Sphinx reads pages one by one if any extension is silent on the matter. These keep nothing from page to page
 # in an HTML book without numbered chapters.

@@ -15,7 +15,7 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False, help="A new or empty folder.")],
 ) -> None:
     """Lay out a copy of the study: its notebooks, plan, claims, records and book."""
-    from qfusion.cli.build_inputs import files_under
+    from qfusion.runs.files import files_under
     from qfusion.runs.study import CHECKOUT
 
     if taken := [name for name in _PARTS if (folder / name).exists()]:

@@ -78,10 +78,10 @@ def notebook_name(argument: str | None) -> str | None:
 
 def book_module(study: Path, name: str) -> ModuleType:
     """Import a Python file of a study's book, as the pages beside it do."""
-    if not (study / "book" / f"{name}.py").is_file():
+    if not (file := study / "book" / f"{name}.py").is_file():
         raise FileNotFoundError(f"The study lacks book/{name}.py. Copy it from a new `qfusion init` folder.")
-    sys.path.insert(0, str(study / "book"))
-    return import_module(name)
+    sys.path.insert(0, str(file.parent))
+    return import_module(file.stem)
 
 
 def cores() -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
-from matplotlib.figure import Figure
 
 from qfusion.stats import Comparison
 
@@ -22,22 +21,9 @@ def show_forest(
     published : float, optional
         A published gain to mark, in the metric's units: 0.01 is a point.
     """
-    draw_forest(plt.figure(), results, colours, published=published)
-    plt.show()
-
-
-def draw_forest(
-    figure: Figure,
-    results: Mapping[str, Comparison],
-    colours: Mapping[str, str],
-    *,
-    published: float | None = None,
-) -> None:
-    """Draw on `figure` what `show_forest` shows."""
     first = next(iter(results.values()))
     scale, unit = (100, " (points)") if first.in_percent else (1, "")
-    figure.set_size_inches(6.8, 1.3 + 0.36 * len(results))
-    axis = figure.subplots()
+    figure, axis = plt.subplots(figsize=(6.8, 1.3 + 0.36 * len(results)))
     axis.axvspan(-scale * first.margin, scale * first.margin, color="0.9", label="equivalence margin")
     axis.axvline(0, color="black", linewidth=0.8)
     if published is not None:
@@ -52,3 +38,4 @@ def draw_forest(
     verdicts.set_yticks(range(len(results)), [result.verdict for result in results.values()])
     verdicts.tick_params(length=0)
     figure.legend(loc="outside upper center", ncols=2)
+    plt.show()

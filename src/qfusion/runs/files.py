@@ -3,7 +3,7 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 
 
@@ -36,3 +36,11 @@ def make_ignored_folder(folder: Path) -> None:
     """Make a folder that git passes over, whichever repository it lies in."""
     if not (folder / ".gitignore").exists():
         write_atomically(folder / ".gitignore", b"*\n")
+
+
+def files_under(root: Path) -> Iterator[Path]:
+    """All the files in a folder and below it, but for hidden ones and Python's caches."""
+    for path in sorted(root.rglob("*")):
+        is_litter = any(part.startswith((".", "__pycache__")) for part in path.relative_to(root).parts)
+        if path.is_file() and not is_litter:
+            yield path

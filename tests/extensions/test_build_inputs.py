@@ -1,6 +1,5 @@
 import pytest
-
-from qfusion.cli.build_inputs import files_imported, shared_digest
+from build_inputs import files_imported, shared_digest
 
 PAGES_OWN = [
     "book/_static/a.css",
@@ -33,7 +32,7 @@ def study(tmp_path):
 
 
 def test_a_changed_record_claim_or_source_file_reaches_every_page(study, monkeypatch):
-    monkeypatch.setattr("qfusion.cli.build_inputs.distributions", list)
+    monkeypatch.setattr("build_inputs.distributions", list)
 
     def digest():
         return shared_digest(study, study / "rerun", library=study / "library")

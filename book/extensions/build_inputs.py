@@ -2,11 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
 from importlib.metadata import distributions
 from pathlib import Path
 
-LIBRARY = Path(__file__).parents[1]
+import qfusion
+from qfusion.runs.files import files_under
+
+LIBRARY = Path(qfusion.__file__).parent
 _IMPORTED = re.compile(r"(?m)^\s*(?:import|from) (\w+)")
 
 
@@ -40,11 +42,3 @@ def files_imported(page: Path) -> set[Path]:
                 found.add(file)
                 waiting.append(file)
     return found
-
-
-def files_under(root: Path) -> Iterator[Path]:
-    """All the files in a folder and below it, but for hidden ones and Python's caches."""
-    for path in sorted(root.rglob("*")):
-        is_litter = any(part.startswith((".", "__pycache__")) for part in path.relative_to(root).parts)
-        if path.is_file() and not is_litter:
-            yield path
