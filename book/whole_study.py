@@ -32,7 +32,7 @@ def published_gains_table():
         published, planted = test.published, test.sensitivity
         rows[f"**{test.authors}**<br>{test.full_setting}"] = {
             "Published gain": f"{points(published.gain)} over {published.over}",
-            "Ours": gain(published.ours).replace(" points ", "<br>"),
+            "Ours": gain(published.ours).replace(" points ", "<br>").replace(" ", "&nbsp;"),
             "Excluded?": "yes" if published.is_excluded else "no",
             "Planted, and missed": planted_sizes([planted.largest_missed]) if planted else "not tried",
             "Planted, and found": (planted_sizes([planted.smallest_found]) or "none") if planted else "",
