@@ -238,6 +238,7 @@ def test_on_a_page_a_parameters_value_stays_text(command):
 def test_the_book_refuses_a_folder_of_drafts_before_it_builds(command, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
     monkeypatch.setattr(gc, "set_threshold", lambda _: None)
+    shutil.copytree(Path(__file__).parents[2] / "book/extensions", "book/extensions")
     made = record("my runs", "joint", steps=40)
     replace(made, provenance=made.provenance | {"draft": "a cell ran twice"}).write()
     assert "holds no record" in command("qfusion book --rerun 'my runs'", code=2).err
