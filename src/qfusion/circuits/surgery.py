@@ -140,12 +140,12 @@ def held_modules(model: nn.Module) -> dict[str, nn.Module]:
     return {name: module for module, name in names.items()}
 
 
-def swap_modules(model: nn.Module, replacements: Mapping[Any, nn.Module]) -> nn.Module:
-    """Replace modules in place, wherever the model refers to them. The model itself may be one."""
+def swap_modules(model: nn.Module, replacements: Mapping[Any, Any]) -> nn.Module:
+    """Replace modules or functions in place, wherever the model refers to them. The model may be one."""
     seen: set[int] = set()
 
     def swapped(value: Any) -> Any:
-        if isinstance(value, nn.Module) and value in replacements:
+        if isinstance(value, nn.Module | types.FunctionType) and value in replacements:
             return replacements[value]
         if type(value) is tuple:
             return tuple(map(swapped, value))
@@ -167,7 +167,7 @@ def copy_model(model: Model) -> Model:
     """
     memo: dict[int, Any] = {}
     cells: list[tuple[types.CellType, Any]] = []
-    methods = []
+    functions, methods = {}, []
     for _, value in _contents(model, "", set()):
         value = value.qnode if isinstance(value, CircuitLayer) else value
         if id(value) in memo:
@@ -175,7 +175,7 @@ def copy_model(model: Model) -> Model:
         if isinstance(value, Tensor) and not value.is_leaf:
             memo[id(value)] = value.detach().clone()
         elif isinstance(value, types.FunctionType):
-            memo[id(value)] = _with_new_cells(value, cells)
+            functions[value] = _with_new_cells(value, cells)
         elif isinstance(value, qml.QNode):
             memo[id(value)] = qnode = copy.copy(value)
             qnode._tape = qnode._qfunc_output = None
@@ -183,6 +183,7 @@ def copy_model(model: Model) -> Model:
             if isinstance(value.func, types.MethodType):
                 methods.append(qnode)
     duplicate = copy.deepcopy(model, memo)
+    swap_modules(duplicate, functions)  # From Python 3.14, deepcopy does not look a function up in its memo.
     for cell, old in cells:
         cell.cell_contents = memo.get(id(old), old)
     for qnode in methods:
