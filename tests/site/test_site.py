@@ -189,7 +189,8 @@ def test_an_audits_report_keeps_names_and_verdicts_in_sight(page, tmp_path):
     with pytest.raises(SystemExit, match="0"):
         main(["audit", str(tmp_path / "iris.csv"), "--out", str(tmp_path / "audit"), *options.split()])
     page.set_content((tmp_path / "audit/report.html").read_text(encoding="utf-8"))
-    assert page.locator(".comparisons").first.evaluate("box => box.scrollWidth > box.clientWidth")
+    assert page.locator(".comparisons").first.evaluate("box => box.scrollWidth <= box.clientWidth")
+    assert page.get_by_role("columnheader", name="95% interval").first.is_visible()
     assert page.evaluate(HIDDEN_IN_TABLES, "table") == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "It scrolls sideways."
 
