@@ -1,6 +1,5 @@
 """The tables of conclusions.md."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -47,13 +46,6 @@ def subsets(design):
     for authors in dict.fromkeys(each.authors for each in tests):
         named[f"without {authors}"] = [each for each in tests if each.authors != authors]
     return named
-
-
-def with_the_converged_qcnn():
-    """The tests of a circuit as the only path, with the converged QCNN in place of the authors' one."""
-    converged = [replace(each, secondary=False) for each in hybrids if each.notebook == "qcnn_converged"]
-    replaced = {each.data_set for each in converged}
-    return converged + [each for each in subsets("only_path")["all tests"] if each.data_set not in replaced]
 
 
 def pooled_table(design, named):

@@ -4,7 +4,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from qfusion.report.claims import judge
 from qfusion.report.forest import show_forest
 from qfusion.report.results import PaperResults
 from qfusion.report.sensitivity import sensitivity
@@ -142,35 +141,6 @@ def batch_size_table():
         if ("wine", model) in swept
     }
     return table(rows, corner="By batch size")
-
-
-def judged_in_the_other_encoding():
-    """Table 7's numbers that depend on the circuit, against the runs with π tanh(t)."""
-    keys = [key for key in seventh if key[1] != "classical"]
-    own = results.claims | {
-        "claims": [claims["Table 7", *key] for key in keys],
-        "follow_up": "other_encoding",
-    }
-    return dict(zip(keys, judge(results.notebook, own, results.runs, experiment="stages_plain"), strict=True))
-
-
-other_encoding = judged_in_the_other_encoding()
-
-
-def other_encoding_table():
-    rows = {
-        STAGE_NAMES[model]: {
-            title: beside(other_encoding[dataset, model]) for dataset, title in STAGE_SETS.items()
-        }
-        for model in ("quantum", *ROUTES)
-    }
-    return table(rows, corner="With π tanh(t)")
-
-
-def over_no_circuit_in_the_other_encoding(dataset, route):
-    """An arm with no circuit sees no angle, so the first runs' one serves."""
-    hybrid = results.follow_up("other_encoding").arm(route, dataset=dataset)
-    return stages[dataset].compare(hybrid, results.controls(route, "deciding")[1])
 
 
 def route_changes(side):

@@ -2,7 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
-from only_path import choices, search_table
+from only_path import choices
 
 from qfusion.report.results import PaperResults
 from qfusion.report.sensitivity import sensitivity
@@ -47,12 +47,6 @@ sensitivities = {name: sensitivity(own, "qcnn") for name, own in tuned.items()}
 
 # Planned afterwards, for the two settings in which the tuned circuit reads worse.
 later = PaperResults("qcnn_converged").follow_up("converged")
-converged = {
-    name: later.where(condition=reduction)
-    for name, (dataset, reduction) in SETTINGS.items()
-    if dataset == "fashion_01"
-}
-CONVERGED = {"scaled_qcnn": "QCNN with scales", "replacement": "replacement", "no_circuit": "no circuit"}
 
 
 def stored_lead(side):
@@ -141,25 +135,3 @@ def explaining_table():
 def share_at_the_highest_rate(model):
     """Of the tuned runs, those that chose Adam at 0.1, which is the third and the sixth setting."""
     return np.mean([choices(own.arm(model)).setting % 3 == 2 for own in tuned.values()])
-
-
-def converged_table():
-    rows = {name: {} for name in CONVERGED.values()}
-    for model, name in CONVERGED.items():
-        for setting, own in converged.items():
-            before, after = (
-                accuracy(model.removeprefix("scaled_"), setting),
-                own.arm(model).scores().accuracy.mean(),
-            )
-            rows[name][setting] = f"{percent(before)} → **{percent(after)}**"
-    return table(rows, corner="200 steps → converged")
-
-
-def rates_table():
-    return search_table(
-        {
-            f"{name}, {setting.split(', ')[1]}": own.arm(model)
-            for model, name in CONVERGED.items()
-            for setting, own in converged.items()
-        }
-    )
