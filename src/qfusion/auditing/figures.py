@@ -29,7 +29,7 @@ _NO_DATE = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None
 @mpl.rc_context(_STYLE)
 def draw_gains(figure: Figure, audit: Findings) -> Figure:
     """The hybrid's gain over each model, with its 95% interval, and the margin as a grey band."""
-    rows, first = report.rows(audit), audit.comparisons[audit.primary[0]]
+    rows, first = report.rows(audit), audit.first_comparison
     scale, unit = (100, " (points)") if first.in_percent else (1, "")
     figure.set(layout_engine="constrained", size_inches=(_WIDTH, 1.1 + 0.45 * len(rows)))
     axis = figure.subplots()

@@ -72,6 +72,11 @@ class Findings:
         return self.deciding if self.is_whole else DECIDING
 
     @property
+    def first_comparison(self) -> Comparison:
+        """For what all comparisons share: the hybrid's score, the metric, the margin and the cases."""
+        return self.comparisons[self.primary[0]]
+
+    @property
     def tuning(self) -> dict[str, dict[str, float]]:
         """For each kernel SVM, the medians of what its fits chose and measured."""
         return {

@@ -35,7 +35,7 @@ _TEMPLATES.globals.update(report=report, names=names, design=design, VALIDATION=
 
 
 def _filled(template: str, audit: Findings, **more: Any) -> str:
-    first = audit.comparisons[audit.primary[0]]
+    first = audit.first_comparison
     return _TEMPLATES.get_template(template).render(
         audit=audit, sample=audit.design.sample, first=first, **more
     )
@@ -52,7 +52,7 @@ def methods(audit: Findings) -> str:
 
 
 def as_text(audit: Findings) -> str:
-    text, first = io.StringIO(), audit.comparisons[audit.primary[0]]
+    text, first = io.StringIO(), audit.first_comparison
     width = min(max(shutil.get_terminal_size().columns, 80), 100)
     console = Console(
         file=text, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
@@ -89,7 +89,7 @@ def as_html(audit: Findings, page: str) -> str:
 
 
 def as_latex(audit: Findings) -> str:
-    first = audit.comparisons[audit.primary[0]]
+    first = audit.first_comparison
     numbers = [*report.beside_auc(audit, "Score", "AUC"), "Gain", "95% interval", "p"]
     own = report.beside_auc(audit, report.score(first.score_a, first), report.auc(audit, names.HYBRID))
     rows = [[report.title(names.HYBRID), *own, *[""] * 4]]

@@ -86,7 +86,7 @@ def beside_auc(audit: Findings, metric_cell: str, auc_cell: str) -> list[str]:
 
 
 def own_scores(audit: Findings) -> str:
-    first = audit.comparisons[audit.primary[0]]
+    first = audit.first_comparison
     also = f" and its AUC {auc(audit, HYBRID)}" if adds_auc(audit) and auc(audit, HYBRID) else ""
     return f"The hybrid's {first.metric} is {score(first.score_a, first)}{also}."
 

@@ -81,7 +81,7 @@ class Audit(Findings):
 
     def as_dict(self) -> dict[str, Any]:
         """What result.json holds. Scores and gains are in the metric's units, where 0.01 is a point."""
-        sample, first = self.design.sample, self.comparisons[self.primary[0]]
+        sample, first = self.design.sample, self.first_comparison
         return {
             "verdict": self.verdict,
             "headline": self.headline,
