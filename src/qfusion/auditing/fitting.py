@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
-from sklearn.utils import compute_sample_weight
 from torch import Tensor, nn
 
 from qfusion.auditing.baselines import fit_baseline
@@ -222,10 +221,8 @@ class Trial:
         if isinstance(trained, nn.Module):
             network.model = trained
             network.router.know(trained)
-        labels, chances = self.split.part(1)[1], predict(network, self.split.rows[1])
-        errors = ((chances - np.eye(self.split.classes)[labels]) ** 2).sum(axis=1)
-        weights = compute_sample_weight("balanced", labels) if self.settings.balanced else None
-        if not np.isfinite(loss := float(np.average(errors, weights=weights))):
+        chances = predict(network, self.split.rows[1])
+        if not np.isfinite(loss := self.split.brier_loss(chances, np.arange(self.split.classes))):
             raise FloatingPointError("the trained model gives NaN")
         return loss
 

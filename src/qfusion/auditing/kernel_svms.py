@@ -13,7 +13,6 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
-from sklearn.utils import compute_sample_weight
 
 from qfusion.auditing.estimators import (
     NO_NETWORK,
@@ -127,13 +126,11 @@ class _KernelArms:
         return min(fits, key=lambda fit: fit.loss)
 
     def _fitted(self, gram: np.ndarray, split: PreparedSplit, scale: float, **options: Any) -> _Tuned:
-        (training, validation, _), labels = _places(split), split.part(1)[1]
+        training, validation, _ = _places(split)
         svm = SVC(kernel="precomputed", **self.options | options)
         svm.fit(gram[np.ix_(training, training)], labels_as_given(split)[split.split.training].ravel())
         chances = squashed(svm.decision_function(gram[np.ix_(validation, training)]))
-        errors = ((chances - (labels[:, None] == np.unique(split.part(0)[1]))) ** 2).sum(axis=1)
-        weights = compute_sample_weight("balanced", labels) if split.settings.balanced else None
-        return _Tuned(np.average(errors, weights=weights), scale, svm, gram)
+        return _Tuned(split.brier_loss(chances, np.unique(split.part(0)[1])), scale, svm, gram)
 
 
 def probe_kernel_svm(model: Any, first: PreparedSplit, splits: int) -> EstimatorProbe:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.base import clone
+from sklearn.utils import compute_sample_weight
 from torch import Tensor
 
 from qfusion.auditing.arrays import as_inputs
@@ -64,6 +65,13 @@ class PreparedSplit:
                 self._router.answer = stand_ins
             self._inputs[arm] = self._preprocess()[1]
         return torch.as_tensor(self._inputs[arm], device=self.settings.device)
+
+    def brier_loss(self, chances: np.ndarray, classes: np.ndarray) -> float:
+        """Of the validation cases. `chances` has a column for each of `classes`."""
+        labels = self.part(1)[1]
+        errors = ((chances - (labels[:, None] == classes).astype(float)) ** 2).sum(axis=1)
+        weights = compute_sample_weight("balanced", labels) if self.settings.balanced else None
+        return float(np.average(errors, weights=weights))
 
     def protocol(self, learning_rate: float) -> Protocol:
         settings, labels = self.settings, self.part(0)[1]
